@@ -1,0 +1,47 @@
+package algo
+
+// A bucket's level is Used - Part/Window tokens. Keeping the fraction makes any
+// rate exact, however often it is asked.
+
+// drain removes what the stored rate has earned since the stored time.
+func (s *State) drain(now int64) {
+	elapsed := now - s.At
+	s.At = now
+	if elapsed == 0 || s.Used == 0 {
+		return
+	}
+	earned, part := mulDiv(elapsed, s.Rule.Amount, s.Part, s.Rule.Window)
+	if earned >= s.Used {
+		s.Used, s.Part = 0, 0
+	} else {
+		s.Used, s.Part = s.Used-earned, part
+	}
+}
+
+// resize carries the level over to r. Debt survives a rule that has the same numbers.
+func (s *State) resize(r *Rule) {
+	old := s.Rule
+	s.Rule = r
+	switch {
+	case old.Amount == r.Amount && old.Window == r.Window && old.Size == r.Size:
+	case s.Used > r.Size:
+		s.Used, s.Part = r.Size, 0
+	default:
+		s.Part, _ = mulDiv(s.Part, r.Window, 0, old.Window)
+	}
+}
+
+// timeToDrain is the time, rounded up, until the level is down to target.
+func (s *State) timeToDrain(target int64) int64 {
+	r := s.Rule
+	wait, _ := mulDiv(s.Used-target-1, r.Window, r.Window-s.Part+r.Amount-1, r.Amount)
+	return wait
+}
+
+// Delay is how long a request admitted now must wait for its turn in a leaky bucket.
+func (s *State) Delay(now int64) int64 {
+	if s.Rule.MaxWait == 0 || s.Used == 0 {
+		return 0
+	}
+	return s.timeToDrain(0) + s.At - now
+}

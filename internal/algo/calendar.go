@@ -1,0 +1,90 @@
+package algo
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+// Period is the length of a quota.
+type Period uint8
+
+// The periods.
+const (
+	Day Period = iota + 1
+	Week
+	Month
+)
+
+// String returns the name that a policy file uses.
+func (p Period) String() string { return [...]string{"unknown", "day", "week", "month"}[p] }
+
+// Calendar says when a quota starts afresh: at local midnight on its start day.
+type Calendar struct {
+	Period Period
+	Zone   *time.Location // nil is UTC
+	// StartDay is a day of the month, or of the week from Monday as 1. 0 is 1.
+	// In a month that is too short, it is the last day.
+	StartDay int
+}
+
+func (c Calendar) withDefaults() Calendar {
+	if c.Zone == nil {
+		c.Zone = time.UTC
+	}
+	c.StartDay = max(c.StartDay, 1)
+	return c
+}
+
+func (c Calendar) validate() error {
+	if c.Period < Day || c.Period > Month {
+		return errors.New("a quota's period must be a day, a week or a month")
+	}
+	if last := [...]int{Day: 1, Week: 7, Month: 31}[c.Period]; c.StartDay < 0 || c.StartDay > last {
+		return fmt.Errorf("the start day is %d, and a %v has no such day", c.StartDay, c.Period)
+	}
+	return nil
+}
+
+// End returns the first start of a period after now.
+func (c Calendar) End(now int64) int64 {
+	local := time.UnixMicro(now).In(c.Zone)
+	year, month, day := local.Date()
+	for ahead := 0; ; ahead++ {
+		var date time.Time
+		switch c.Period {
+		case Day:
+			date = utcDate(year, month, day+1+ahead)
+		case Week:
+			date = utcDate(year, month, day+(c.StartDay-int(local.Weekday())+7)%7+7*ahead)
+		default:
+			last := utcDate(year, month+time.Month(ahead)+1, 0)
+			date = last.AddDate(0, 0, min(0, c.StartDay-last.Day()))
+		}
+		if start := c.firstInstant(date).UnixMicro(); start > now {
+			return start
+		}
+	}
+}
+
+func utcDate(year int, month time.Month, day int) time.Time {
+	return time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
+}
+
+// firstInstant is when the zone's clocks first show date. time.Date would not do:
+// where daylight saving skips or repeats midnight, it may pick either side.
+func (c Calendar) firstInstant(date time.Time) time.Time {
+	t := date.Add(-24 * time.Hour).In(c.Zone)
+	for {
+		_, offset := t.Zone()
+		_, change := t.ZoneBounds()
+		midnight := date.Add(-time.Duration(offset) * time.Second)
+		switch {
+		case midnight.Before(t):
+			return t
+		case change.IsZero() || midnight.Before(change) || !change.After(t):
+			return midnight
+		}
+		t = change
+	}
+}

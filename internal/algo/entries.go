@@ -1,0 +1,92 @@
+package algo
+
+import "slices"
+
+// Entries are the charges of a sliding log, or the leases of a concurrency
+// limit, in order of expiry. The zero value is empty.
+type Entries struct {
+	all  []entry
+	head int // all[:head] have expired; their room is used again, so a steady log never allocates
+}
+
+type entry struct{ mark, expires, cost int64 }
+
+func (e *Entries) live() []entry { return e.all[e.head:] }
+
+func (c Counter) expire() {
+	e := c.Entries
+	for ; e.head < len(e.all) && e.all[e.head].expires <= c.At; e.head++ {
+		c.Used -= e.all[e.head].cost
+	}
+	if live := e.live(); cap(e.all) > 64 && len(live) < cap(e.all)/8 {
+		e.all, e.head = slices.Clone(live), 0
+	}
+}
+
+func (c Counter) insert(added entry) {
+	e := c.Entries
+	if len(e.all) == cap(e.all) && e.head >= len(e.all)/2 {
+		e.all, e.head = e.all[:copy(e.all, e.live())], 0
+	}
+	i := len(e.all)
+	for i > e.head && e.all[i-1].expires > added.expires {
+		i--
+	}
+	e.all = slices.Insert(e.all, i, added)
+	c.Part = e.all[len(e.all)-1].expires
+}
+
+// find returns the index of the live entry with this mark, or -1.
+func (c Counter) find(mark int64) int {
+	e := c.Entries
+	for i := len(e.all) - 1; i >= e.head; i-- {
+		if e.all[i].mark == mark {
+			return i
+		}
+		if c.Rule.Kind == SlidingLog && e.all[i].mark < mark {
+			break // a log is in order of marks too
+		}
+	}
+	return -1
+}
+
+func (c Counter) refundEntry(mark, amount int64) {
+	e, i := c.Entries, c.find(mark)
+	if i < 0 {
+		return
+	}
+	amount = min(amount, e.all[i].cost)
+	c.Used -= amount
+	if e.all[i].cost -= amount; e.all[i].cost == 0 {
+		e.all = slices.Delete(e.all, i, i+1)
+	}
+	if c.Used > 0 {
+		c.Part = e.all[len(e.all)-1].expires
+	}
+}
+
+// Renew holds a slot for lease from now. It reports false if the slot is gone.
+func (c Counter) Renew(mark, lease int64) bool {
+	e, i := c.Entries, c.find(mark)
+	if i < 0 {
+		return false
+	}
+	renewed := entry{mark: mark, expires: c.At + lease, cost: e.all[i].cost}
+	e.all = slices.Delete(e.all, i, i+1)
+	c.insert(renewed)
+	return true
+}
+
+// timeToExpire is the time until a log is down to target. It walks from the
+// nearer end, so that lowering a large limit does not make each refusal slow.
+func (c Counter) timeToExpire(target int64) int64 {
+	live, excess := c.Entries.live(), c.Used-target
+	i, step, left := 0, 1, excess
+	if target < excess {
+		i, step, left = len(live)-1, -1, target+1
+	}
+	for ; left > live[i].cost; i += step {
+		left -= live[i].cost
+	}
+	return live[i].expires - c.At
+}

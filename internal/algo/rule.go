@@ -1,0 +1,154 @@
+// Package algo is the arithmetic of every limit: functions of state, rule,
+// time and cost, with no clock, lock or I/O.
+//
+// Times are microseconds since the Unix epoch and all arithmetic is in
+// integers. The Lua in package redisstore mirrors it function for function.
+package algo
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+// The range in which Go and Lua give the same results.
+const (
+	MaxAmount = 1_000_000_000_000
+	MinWindow = time.Millisecond
+	MaxWindow = 366 * 24 * time.Hour
+
+	// Forever, about 142 years, stands for any longer time.
+	Forever = 1 << 52
+
+	// maxUsed bounds debt, so that a count stays exact as a Lua number.
+	maxUsed = 1000 * MaxAmount
+)
+
+// Kind is an algorithm. The values are stored and sent to Lua, so they are fixed.
+type Kind uint8
+
+// The algorithms.
+const (
+	SlidingWindow Kind = iota + 1
+	TokenBucket
+	SlidingLog
+	FixedWindow
+	LeakyBucket
+	Quota
+	Concurrency
+	// Penalty counts nothing. Once tripped, it refuses for one window.
+	Penalty
+)
+
+var kindNames = [...]string{
+	"unknown", "sliding_window", "token_bucket", "sliding_log", "fixed_window",
+	"leaky_bucket", "quota", "concurrency", "penalty",
+}
+
+// String returns the name that a policy file uses.
+func (k Kind) String() string { return kindNames[k] }
+
+// IsBucket reports whether usage drains continuously.
+func (k Kind) IsBucket() bool { return k == TokenBucket || k == LeakyBucket }
+
+// HasEntries reports whether the state holds an entry for each charge.
+func (k Kind) HasEntries() bool { return k == SlidingLog || k == Concurrency }
+
+// Spec is a limit's numbers as a person gives them.
+type Spec struct {
+	Kind     Kind
+	Amount   int64         // per window or period, or at once for Concurrency; 0 blocks
+	Window   time.Duration // not for Quota or Concurrency
+	Burst    int64         // TokenBucket only
+	MaxWait  time.Duration // LeakyBucket only
+	Calendar Calendar      // Quota only
+}
+
+// Rule is a valid Spec in microseconds. It is shared, so it never changes.
+type Rule struct {
+	Kind   Kind
+	Amount int64
+	Window int64
+	// Size is how many units of cost 1 an idle counter admits at once.
+	Size    int64
+	MaxWait int64
+	// Slack is the part of a turn, in 1/Window, by which MaxWait exceeds Size-1 turns.
+	Slack    int64
+	Calendar Calendar
+}
+
+// NewRule validates s. Durations are rounded up to whole microseconds.
+func NewRule(s Spec) (*Rule, error) {
+	if err := s.validate(); err != nil {
+		return nil, err
+	}
+	r := &Rule{Kind: s.Kind, Amount: s.Amount, Window: micros(s.Window), Size: s.Amount}
+	switch s.Kind {
+	case TokenBucket:
+		r.Size = s.Burst
+	case LeakyBucket:
+		r.MaxWait = micros(s.MaxWait)
+		queued, slack := mulDiv(r.MaxWait, r.Amount, 0, r.Window)
+		if queued >= MaxAmount {
+			return nil, fmt.Errorf("a longest wait of %v would queue more than 10^12 requests", s.MaxWait)
+		}
+		r.Size, r.Slack = queued+1, slack
+	case Quota:
+		r.Window, r.Calendar = 0, s.Calendar.withDefaults()
+	case Concurrency:
+		r.Window = 0
+	}
+	if r.Amount == 0 {
+		r.Size = 0
+	}
+	return r, nil
+}
+
+func (s Spec) validate() error {
+	switch {
+	case s.Kind < SlidingWindow || s.Kind > Penalty:
+		return errors.New("no algorithm is chosen")
+	case s.Amount < 0 || s.Amount > MaxAmount:
+		return fmt.Errorf("the amount is %d, and must be from 0 to 10^12", s.Amount)
+	case s.Kind == Quota:
+		return s.Calendar.validate()
+	case s.Kind == Concurrency:
+		return nil
+	case s.Window < MinWindow || s.Window > MaxWindow:
+		return fmt.Errorf("the window is %v, and must be from 1ms to 366 days", s.Window)
+	case s.Kind == TokenBucket && (s.Burst < min(1, s.Amount) || s.Burst > MaxAmount):
+		return fmt.Errorf("the burst is %d, and must be from 1 to 10^12", s.Burst)
+	case s.MaxWait < 0 || s.MaxWait > MaxWindow:
+		return fmt.Errorf("the longest wait is %v, and must be from 0 to 366 days", s.MaxWait)
+	}
+	return nil
+}
+
+// MaxCost is the largest cost that can ever fit. A leaky bucket has no room to
+// fill, so it takes up to a window's amount and makes later requests wait it out.
+func (r *Rule) MaxCost() int64 {
+	if r.Kind == LeakyBucket {
+		return max(r.Amount, r.Size)
+	}
+	return r.Size
+}
+
+// Shape describes what must stay the same for usage to carry over to other numbers.
+// Stored keys are derived from it, so its text is fixed.
+func (r *Rule) Shape() string {
+	switch r.Kind {
+	case SlidingWindow, SlidingLog, FixedWindow:
+		return fmt.Sprintf("%v %d", r.Kind, r.Window)
+	case Quota:
+		return fmt.Sprintf("%v %v %v", r.Kind, r.Calendar.Period, r.Calendar.Zone)
+	default:
+		return r.Kind.String()
+	}
+}
+
+func micros(d time.Duration) int64 { return (d + time.Microsecond - 1).Microseconds() }
+
+// Duration converts microseconds, saturating at Forever.
+func Duration(micros int64) time.Duration {
+	return time.Duration(min(micros, Forever)) * time.Microsecond
+}

@@ -1,0 +1,139 @@
+package memory
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+
+	"github.com/weir/weir/internal/algo"
+)
+
+const (
+	// grace is how long a recovered key stays. It spares a returning caller an
+	// insert, and keeps a clock that steps back from earning an interval twice.
+	grace = 30_000_000
+
+	// Each new key, and each sweepEvery uses, pays for a look at sweepStep others.
+	sweepEvery = 256
+	sweepStep  = 3
+
+	// evictShare is the part of a full shard, one in so many, that is dropped in
+	// one go. It spreads the cost of ranking every key over many newcomers.
+	evictShare = 32
+)
+
+// shard is a part of the keys, behind one lock that all its methods need.
+// It fills two cache lines, so that neighbours do not contend.
+type shard struct {
+	mu sync.Mutex
+	table
+	uses    uint
+	cursor  int // where the sweep goes on
+	maxKeys int
+	// evictAt is maxKeys, or more while held slots alone fill the shard.
+	evictAt int
+	evicted int64
+	entries map[id]*algo.Entries
+	_       [16]byte
+}
+
+// insert adds a key, making room first. It invalidates pointers to entries.
+func (s *shard) insert(e entry, entries *algo.Entries, now int64) {
+	s.sweep(now)
+	if s.len >= s.evictAt {
+		s.evict(now)
+	}
+	s.add(e)
+	if entries != nil {
+		if s.entries == nil {
+			s.entries = make(map[id]*algo.Entries)
+		}
+		s.entries[e.id] = entries
+	}
+}
+
+// used notes one use. It invalidates pointers to entries.
+func (s *shard) used(now int64) {
+	if s.uses++; s.uses%sweepEvery == 0 {
+		s.sweep(now)
+	}
+}
+
+func (s *shard) sweep(now int64) {
+	for range min(sweepStep, s.len) {
+		if s.cursor >= s.len {
+			s.cursor = 0
+		}
+		if e := s.at(s.cursor); e.At+grace < now && e.recovered(now-grace) {
+			s.drop(s.cursor)
+		} else {
+			s.cursor++
+		}
+	}
+}
+
+func (e *entry) recovered(now int64) bool { return e.At+e.Recovery() <= now }
+
+func (s *shard) drop(place int) {
+	if e := s.at(place); e.Rule.Kind.HasEntries() {
+		delete(s.entries, e.id)
+	}
+	s.remove(place)
+}
+
+// evict makes room: it drops every recovered key, and then those that are missed least.
+func (s *shard) evict(now int64) {
+	for place := s.len - 1; place >= 0; place-- {
+		if s.at(place).recovered(now) {
+			s.drop(place)
+		}
+	}
+	batch := max(1, s.maxKeys/evictShare)
+	if excess := s.len - (s.maxKeys - batch); excess > 0 {
+		victims := s.leastMissed(excess, now)
+		slices.Sort(victims)
+		for _, place := range slices.Backward(victims) {
+			s.drop(place)
+		}
+		s.evicted += int64(len(victims))
+	}
+	s.evictAt = max(s.maxKeys, s.len+batch)
+}
+
+// leastMissed returns the places of up to n keys: first those with the least
+// share used, then those refused longest ago, and never one that holds a slot.
+func (s *shard) leastMissed(n int, now int64) []int {
+	type candidate struct {
+		place int
+		worth float64
+	}
+	candidates := make([]candidate, 0, s.len)
+	for place := range s.len {
+		switch e := s.at(place); {
+		case e.Rule.Kind == algo.Concurrency:
+		case e.refusedAt != 0:
+			candidates = append(candidates, candidate{place, 1 + float64(e.refusedAt)})
+		default:
+			candidates = append(candidates, candidate{place, s.shareUsed(e, now)})
+		}
+	}
+	slices.SortFunc(candidates, func(a, b candidate) int { return cmp.Compare(a.worth, b.worth) })
+	places := make([]int, min(n, len(candidates)))
+	for i := range places {
+		places[i] = candidates[i].place
+	}
+	return places
+}
+
+func (s *shard) shareUsed(e *entry, now int64) float64 {
+	c := s.counter(e)
+	c.Advance(e.Rule, now)
+	return min(1, 1-float64(c.Room())/float64(e.Rule.Size))
+}
+
+func (s *shard) counter(e *entry) algo.Counter {
+	if e.Rule.Kind.HasEntries() {
+		return algo.Counter{State: &e.State, Entries: s.entries[e.id]}
+	}
+	return algo.Counter{State: &e.State}
+}

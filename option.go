@@ -1,0 +1,55 @@
+package weir
+
+import (
+	"time"
+
+	"github.com/weir/weir/internal/seal"
+	"github.com/weir/weir/internal/store"
+)
+
+// Store keeps counts that several processes share. Package redisstore makes one.
+type Store interface{ seal.Sealed[store.Store] }
+
+// FailureMode is what decides a request when the shared store does not answer in time.
+type FailureMode uint8
+
+const (
+	// FailLocal applies the same limit in this process alone, so N processes admit
+	// up to N times as much. What it counts is never written back. It is the default.
+	FailLocal FailureMode = iota
+	// FailOpen allows the request.
+	FailOpen
+	// FailClosed refuses the request as [Unavailable].
+	FailClosed
+)
+
+// Option configures [New].
+type Option func(*config)
+
+type config struct {
+	store     Store
+	onFailure FailureMode
+	clock     func() time.Time
+	observer  func(Event)
+	maxKeys   int
+}
+
+// WithStore keeps the counts in s, and not in the limiter's own memory.
+func WithStore(s Store) Option { return func(c *config) { c.store = s } }
+
+// WithFailureMode sets what decides while the store of [WithStore] is down.
+func WithFailureMode(mode FailureMode) Option { return func(c *config) { c.onFailure = mode } }
+
+// WithClock makes the limiter read the time from now, and not from the monotonic
+// clock or from Redis. It is for tests and replays. [Limiter.Wait] still sleeps in real time.
+func WithClock(now func() time.Time) Option { return func(c *config) { c.clock = now } }
+
+// WithObserver calls observe for each limit of each request that is allowed or
+// refused. It runs on the caller's goroutine, so it must be quick and safe for
+// concurrent use.
+func WithObserver(observe func(Event)) Option { return func(c *config) { c.observer = observe } }
+
+// WithMaxKeys caps the keys that the limiter keeps in its own memory. The default
+// is a million. At the cap it forgets keys that have recovered, then those with the
+// least share used, and last those that are being refused. A held slot is never forgotten.
+func WithMaxKeys(n int) Option { return func(c *config) { c.maxKeys = n } }

@@ -1,0 +1,62 @@
+package weir
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/weir/weir/internal/algo"
+	"github.com/weir/weir/internal/engine"
+	"github.com/weir/weir/internal/store"
+)
+
+// Permit is a decision whose charge can still be corrected, and whose slots are
+// held until then. End it with [Permit.Settle] or [Permit.Release]. Only the first
+// of those calls counts, and on a refused permit they do nothing.
+type Permit struct {
+	Decision
+	hold   *engine.Hold
+	limits int
+}
+
+// Acquire is [Limiter.Allow] for a request that holds a slot of a [Concurrency]
+// limit, or whose true cost is known only afterwards.
+func (l *Limiter) Acquire(ctx context.Context, key string, terms ...Term) (*Permit, error) {
+	ops, err := l.appendOps(make([]store.Op, 0, stackOps), key, terms)
+	if err != nil {
+		return nil, err
+	}
+	results := make([]store.Result, len(ops))
+	hold, err := l.core.Acquire(ctx, ops, results)
+	if err != nil {
+		return nil, fmt.Errorf("weir: %w", err)
+	}
+	l.observe(ops, results)
+	return &Permit{Decision: summarise(ops, results), hold: hold, limits: len(ops)}, nil
+}
+
+// Settle releases the slots and corrects the charges to their final costs: first
+// that of the limiter's own limit, then those of [Also] in their order. A limit
+// that is given no cost keeps its charge.
+//
+// A higher cost becomes debt, which later requests wait out. A refund goes only to
+// the window that was charged, and is void once a bucket has been full again.
+//
+// If a shared store is down, Settle returns an error and the charges stand.
+func (p *Permit) Settle(costs ...int64) error {
+	if len(costs) > p.limits {
+		return fmt.Errorf("weir: %d costs are given for %d limits", len(costs), p.limits)
+	}
+	for _, cost := range costs {
+		if cost < 0 || cost > algo.MaxAmount {
+			return fmt.Errorf("weir: the final cost is %d, and must be from 0 to 10^12", cost)
+		}
+	}
+	if err := p.hold.Settle(costs...); err != nil {
+		return fmt.Errorf("weir: %w", err)
+	}
+	return nil
+}
+
+// Release frees the slots and keeps the charges. It is made to be deferred: if a
+// shared store is down, the slots come back when their leases end.
+func (p *Permit) Release() { _ = p.hold.Settle() }
