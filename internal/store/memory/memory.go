@@ -98,7 +98,7 @@ func (s *Store) Take(space *store.Space, rule *algo.Rule, key string, cost, now 
 func (e *entry) noteVerdict(v algo.Verdict) {
 	if v.Exceeded() {
 		e.refusedAt = e.At + 1
-	} else if e.Used == 0 && e.Part == 0 {
+	} else if e.refusedAt != 0 && e.Recovery() == 0 {
 		e.refusedAt = 0
 	}
 }
