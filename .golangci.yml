@@ -1,0 +1,51 @@
+version: "2"
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - durationcheck
+    - errname
+    - errorlint
+    - gocheckcompilerdirectives
+    - gocritic
+    - intrange
+    - lll
+    - misspell
+    - modernize
+    - nilerr
+    - nolintlint
+    - revive
+    - unconvert
+    - unparam
+    - usestdlibvars
+    - usetesting
+    - wastedassign
+  settings:
+    lll:
+      line-length: 120
+    misspell:
+      locale: UK
+      # Names that protocols and other programs spell the American way.
+      ignore-rules: [authorization, unauthorized, canceled, color, center, dialog, license, catalog]
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+  exclusions:
+    presets:
+      - std-error-handling
+
+formatters:
+  enable:
+    - gofumpt
+    - goimports
+  settings:
+    gofumpt:
+      module-path: github.com/weir/weir
+    goimports:
+      local-prefixes: [github.com/weir/weir]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
