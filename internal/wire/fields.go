@@ -1,0 +1,163 @@
+package wire
+
+import (
+	"net/http"
+	"strconv"
+	"time"
+)
+
+// The fields. Each single-value family has its limit, remaining and reset in that order.
+const (
+	xLimit = iota
+	xRemaining
+	xReset
+	xResource
+	ietfPolicy
+	ietfState
+	draftLimit
+	draftRemaining
+	draftReset
+	fieldCount
+)
+
+// keys are canonical, so they go straight into a header's map.
+var keys = [fieldCount]string{
+	"X-Ratelimit-Limit", "X-Ratelimit-Remaining", "X-Ratelimit-Reset", "X-Ratelimit-Resource",
+	"Ratelimit-Policy", "Ratelimit",
+	"Ratelimit-Limit", "Ratelimit-Remaining", "Ratelimit-Reset",
+}
+
+// Fields are the quota headers of one response. The zero value has none.
+type Fields struct {
+	values   *[fieldCount]string // "" is not sent; a header's slices point in here
+	now      int64               // seconds since the epoch
+	families Families
+	refused  bool
+}
+
+// Fields renders standings, which it does not keep, in two allocations. Read now
+// after the decision, so that an epoch reset is never early.
+func (f Format) Fields(standings []Standing, now time.Time) Fields {
+	if f.Families == 0 || len(standings) == 0 {
+		return Fields{}
+	}
+	s := tightest(standings)
+	v := new([fieldCount]string)
+
+	// All that varies is written to one buffer, and cut from one string.
+	var remainingEnd, resetEnd, epochEnd int
+	b := make([]byte, 0, 512)
+	if s.hasNumbers() {
+		b = strconv.AppendInt(b, s.Result.Remaining, 10)
+		remainingEnd = len(b)
+		if s.hasReset() {
+			b = strconv.AppendInt(b, ceilSeconds(s.Result.Reset), 10)
+		}
+		resetEnd = len(b)
+		if s.hasReset() && !f.DeltaReset {
+			b = strconv.AppendInt(b, s.resetAt(now.UnixMicro()), 10)
+		}
+		epochEnd = len(b)
+	}
+	if f.Families&IETF != 0 {
+		b = appendStates(b, standings)
+	}
+	stateEnd := len(b)
+	if f.Families&IETF != 0 && len(standings) > 1 {
+		b = appendPolicies(b, standings)
+	}
+	text := string(b)
+
+	if s.hasNumbers() {
+		remaining, reset := text[:remainingEnd], text[remainingEnd:resetEnd]
+		v[xLimit], v[xRemaining], v[xReset] = s.Limit.size, remaining, text[resetEnd:epochEnd]
+		v[draftLimit], v[draftRemaining], v[draftReset] = s.Limit.size, remaining, reset
+		if f.DeltaReset {
+			v[xReset] = reset
+		}
+	}
+	v[xResource], v[ietfState], v[ietfPolicy] = s.Limit.label, text[epochEnd:stateEnd], text[stateEnd:]
+	if len(standings) == 1 && s.hasNumbers() {
+		v[ietfPolicy] = s.Limit.policy
+	}
+	return Fields{values: v, now: now.Unix(), families: f.Families, refused: s.refused()}
+}
+
+// appendStates writes r and t for drafts 8 to 11, and the same as a and w for draft 12.
+func appendStates(b []byte, standings []Standing) []byte {
+	separator := `"`
+	for i := range standings {
+		s := &standings[i]
+		if !s.hasNumbers() {
+			continue
+		}
+		b = append(append(b, separator...), s.Limit.label...)
+		separator = `, "`
+		b = append(b, '"')
+		first := len(b)
+		b = strconv.AppendInt(append(b, ";r="...), s.Result.Remaining, 10)
+		reset := len(b)
+		if s.hasReset() {
+			b = strconv.AppendInt(append(b, ";t="...), ceilSeconds(s.Result.Reset), 10)
+		}
+		end := len(b)
+		b = append(append(b, ";a="...), b[first+len(";r="):reset]...)
+		if s.hasReset() {
+			b = append(append(b, ";w="...), b[reset+len(";t="):end]...)
+		}
+	}
+	return b
+}
+
+func appendPolicies(b []byte, standings []Standing) []byte {
+	separator := ""
+	for i := range standings {
+		if s := &standings[i]; s.hasNumbers() {
+			b = append(append(b, separator...), s.Limit.policy...)
+			separator = ", "
+		}
+	}
+	return b
+}
+
+// Set puts the fields in h. Where h already speaks of other limits, a single-value
+// family is left with the tighter side's set, and the IETF lists with both sides' policies.
+//
+// Call it again just before the final status is written, if a handler or an upstream
+// may have added values or a 1xx may have cleared h. If nobody did, it only compares.
+func (f Fields) Set(h http.Header) {
+	fresh := len(h) == 0
+	if f.families&XRateLimit != 0 && !f.place(h, fresh, xLimit, xResource) {
+		f.keepTighter(h, xLimit, xResource)
+	}
+	if f.families&Draft06 != 0 && !f.place(h, fresh, draftLimit, draftReset) {
+		f.keepTighter(h, draftLimit, draftReset)
+	}
+	if f.families&IETF != 0 && !f.place(h, fresh, ietfPolicy, ietfState) {
+		f.joinLists(h)
+	}
+}
+
+// place sets the family from first to last, and reports false if others' values are in the way.
+func (f Fields) place(h http.Header, fresh bool, first, last int) bool {
+	if !fresh {
+		empty, intact := true, true
+		for i := first; i <= last; i++ {
+			got, want := h[keys[i]], f.values[i]
+			empty = empty && len(got) == 0
+			intact = intact && (len(got) == 1 && got[0] == want || len(got) == 0 && want == "")
+		}
+		if intact || !empty {
+			return intact
+		}
+	}
+	for i := first; i <= last; i++ {
+		if f.values[i] != "" {
+			h[keys[i]] = f.line(i)
+		}
+	}
+	return true
+}
+
+// line has no spare capacity, so that Header.Add cannot overwrite the next field.
+func (f Fields) line(i int) []string { return f.values[i : i+1 : i+1] }
