@@ -1,0 +1,30 @@
+MODULES  := . bench
+FUZZTIME ?= 10s
+
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+
+.PHONY: test lint bench fuzz tools
+
+# The test cache cannot see that a program was installed since a test skipped, hence -count=1.
+test: tools
+	for module in $(MODULES); do go -C $$module test -race -count=1 ./... || exit; done
+
+lint:
+	@scripts/tools.sh golangci-lint
+	for module in $(MODULES); do (cd $$module && go vet ./... && golangci-lint run ./...) || exit; done
+
+# For example: make bench ARGS='-run Redis -rounds 9'
+bench: tools
+	@go -C bench run . $(ARGS)
+
+# Go fuzzes one target at a time. Each gets FUZZTIME.
+fuzz: tools
+	@go list -f '{{.Dir}}' ./... | while read -r dir; do \
+		for target in $$(cat "$$dir"/*_test.go 2>/dev/null | sed -n 's/^func \(Fuzz[^(]*\)(.*testing\.F).*/\1/p'); do \
+			echo "$$target"; \
+			go -C "$$dir" test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) || exit; \
+		done; \
+	done
+
+tools:
+	@scripts/tools.sh
