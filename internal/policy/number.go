@@ -1,0 +1,155 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/big"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/internal/algo"
+)
+
+const (
+	day   = 24 * time.Hour
+	week  = 7 * day
+	month = 30 * day
+	year  = 365 * day
+
+	maxNumberLength = 64
+)
+
+var units = func() map[string]time.Duration {
+	byName := map[string]time.Duration{}
+	for length, names := range map[time.Duration]string{
+		time.Millisecond: "ms msec msecs millisecond milliseconds",
+		time.Second:      "s sec secs second seconds",
+		time.Minute:      "m min mins minute minutes",
+		time.Hour:        "h hr hrs hour hours",
+		day:              "d day days",
+		week:             "w wk wks week weeks",
+		month:            "mo month months",
+		year:             "y yr yrs year years",
+	} {
+		for name := range strings.FieldsSeq(names) {
+			byName[name] = length
+		}
+	}
+	return byName
+}()
+
+var multipliers = map[string]int64{"": 1, "k": 1e3, "thousand": 1e3, "m": 1e6, "million": 1e6, "b": 1e9, "billion": 1e9}
+
+var (
+	// numberThenWord takes one term, such as "1.5k" or "30 min", off the front of a text.
+	numberThenWord = regexp.MustCompile(`^([\d.][\d.,_ ]*?) ?(?:(\pL+) ?|$)`)
+	decimal        = regexp.MustCompile(`^(?:(?:\d+|[1-9]\d{0,2}(?:[,_ ]\d{3})+)(?:\.\d+)?|\.\d+)$`)
+	// dottedGroups is a thousand in much of the world, and one in the rest.
+	dottedGroups = regexp.MustCompile(`^[1-9]\d{0,2}(?:\.\d{3})+$`)
+	ungroup      = strings.NewReplacer(",", "", "_", "", " ", "")
+)
+
+// ParseDuration reads a length of time such as 200ms, 1.5h, "2 days" or 1h30min.
+// A month is 30 days and a year 365.
+func ParseDuration(text string) (time.Duration, error) {
+	var length time.Duration
+	normal, err := normalize(text)
+	if err == nil {
+		length, err = parseDuration(normal)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("%s is not a duration: %w", quote(text), err)
+	}
+	return length, nil
+}
+
+func parseDuration(text string) (time.Duration, error) {
+	if text == "0" {
+		return 0, nil
+	}
+	const unitNames = "ms, s, min, h, d, w, month or year"
+	var total big.Rat
+	for previous := time.Duration(math.MaxInt64); ; {
+		term := numberThenWord.FindStringSubmatch(text)
+		if term == nil || term[2] == "" {
+			return 0, fmt.Errorf("write the time as a number and one of %s", unitNames)
+		}
+		unit, known := units[term[2]]
+		if !known {
+			return 0, fmt.Errorf("unknown unit %q; use %s", term[2], unitNames)
+		}
+		if unit >= previous {
+			return 0, errors.New("write each unit once, the longest first, as in 1h30min")
+		}
+		count, err := parseDecimal(term[1])
+		if err != nil {
+			return 0, err
+		}
+		total.Add(&total, count.Mul(count, big.NewRat(int64(unit), 1)))
+		if text, previous = text[len(term[0]):], unit; text == "" {
+			break
+		}
+	}
+	nanoseconds := new(big.Int).Quo(total.Num(), total.Denom())
+	if !atMost(nanoseconds, int64(100*year)) {
+		return 0, errors.New("the time is longer than 100 years")
+	}
+	return time.Duration(nanoseconds.Int64()), nil
+}
+
+// parseCount reads a whole amount.
+func parseCount(text string) (int64, error) {
+	normal, err := normalize(text)
+	if err != nil {
+		return 0, err
+	}
+	amount, err := parseAmount(normal)
+	if err != nil {
+		return 0, err
+	}
+	if !amount.IsInt() {
+		return 0, fmt.Errorf("%s is not a whole number", quote(text))
+	}
+	return amount.Num().Int64(), nil
+}
+
+// parseAmount reads a number from 0 to 10^12, such as 1,000 or 1.5k.
+func parseAmount(text string) (*big.Rat, error) {
+	term := numberThenWord.FindStringSubmatch(text)
+	if term == nil || term[0] != text || multipliers[term[2]] == 0 {
+		return nil, fmt.Errorf("%s is not an amount; write a number from 0 up, such as 20, 1,000 or 10k", quote(text))
+	}
+	amount, err := parseDecimal(term[1])
+	if err != nil {
+		return nil, err
+	}
+	if amount.Mul(amount, big.NewRat(multipliers[term[2]], 1)).Cmp(big.NewRat(algo.MaxAmount, 1)) > 0 {
+		return nil, fmt.Errorf("%s is more than the largest amount, 10^12", quote(text))
+	}
+	return amount, nil
+}
+
+func parseDecimal(text string) (*big.Rat, error) {
+	if dottedGroups.MatchString(text) {
+		return nil, fmt.Errorf("%s could be thousands or a fraction; write %s, or use more or fewer than three decimals",
+			text, strings.ReplaceAll(text, ".", ""))
+	}
+	if decimal.MatchString(text) {
+		if number, ok := new(big.Rat).SetString(ungroup.Replace(text)); ok {
+			return number, nil
+		}
+	}
+	return nil, fmt.Errorf("%s is not a number; group thousands as in 1,000 and write fractions as in 1.5", quote(text))
+}
+
+// normalize folds letter case and runs of any kind of space.
+func normalize(text string) (string, error) {
+	if len(text) > maxNumberLength {
+		return "", fmt.Errorf("it is longer than the limit of %d bytes", maxNumberLength)
+	}
+	return strings.Join(strings.Fields(strings.ToLower(text)), " "), nil
+}
+
+func atMost(n *big.Int, limit int64) bool { return n.Cmp(big.NewInt(limit)) <= 0 }
