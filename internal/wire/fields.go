@@ -27,10 +27,22 @@ var keys = [fieldCount]string{
 	"Ratelimit-Limit", "Ratelimit-Remaining", "Ratelimit-Reset",
 }
 
+// fieldCount reaches to the last field that is sent, since each costs memory on every request.
+func (f Families) fieldCount() int {
+	switch {
+	case f&Draft06 != 0:
+		return fieldCount
+	case f&IETF != 0:
+		return ietfState + 1
+	default:
+		return xResource + 1
+	}
+}
+
 // Fields are the quota headers of one response. The zero value has none.
 type Fields struct {
-	values   *[fieldCount]string // "" is not sent; a header's slices point in here
-	now      int64               // seconds since the epoch
+	values   []string // by field; "" is not sent. A header's slices point in here.
+	now      int64    // seconds since the epoch
 	families Families
 	refused  bool
 }
@@ -42,11 +54,11 @@ func (f Format) Fields(standings []Standing, now time.Time) Fields {
 		return Fields{}
 	}
 	s := tightest(standings)
-	v := new([fieldCount]string)
+	v := make([]string, f.Families.fieldCount())
 
 	// All that varies is written to one buffer, and cut from one string.
 	var remainingEnd, resetEnd, epochEnd int
-	b := make([]byte, 0, 512)
+	b := make([]byte, 0, 384)
 	if s.hasNumbers() {
 		b = strconv.AppendInt(b, s.Result.Remaining, 10)
 		remainingEnd = len(b)
@@ -71,14 +83,19 @@ func (f Format) Fields(standings []Standing, now time.Time) Fields {
 	if s.hasNumbers() {
 		remaining, reset := text[:remainingEnd], text[remainingEnd:resetEnd]
 		v[xLimit], v[xRemaining], v[xReset] = s.Limit.size, remaining, text[resetEnd:epochEnd]
-		v[draftLimit], v[draftRemaining], v[draftReset] = s.Limit.size, remaining, reset
 		if f.DeltaReset {
 			v[xReset] = reset
 		}
+		if f.Families&Draft06 != 0 {
+			v[draftLimit], v[draftRemaining], v[draftReset] = s.Limit.size, remaining, reset
+		}
 	}
-	v[xResource], v[ietfState], v[ietfPolicy] = s.Limit.label, text[epochEnd:stateEnd], text[stateEnd:]
-	if len(standings) == 1 && s.hasNumbers() {
-		v[ietfPolicy] = s.Limit.policy
+	v[xResource] = s.Limit.label
+	if f.Families&IETF != 0 {
+		v[ietfState], v[ietfPolicy] = text[epochEnd:stateEnd], text[stateEnd:]
+		if len(standings) == 1 && s.hasNumbers() {
+			v[ietfPolicy] = s.Limit.policy
+		}
 	}
 	return Fields{values: v, now: now.Unix(), families: f.Families, refused: s.refused()}
 }

@@ -3,6 +3,7 @@ package wire
 import (
 	"math"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,7 +26,7 @@ type listed struct {
 // one name, the tighter stands for both if they have the same numbers, and
 // otherwise theirs is renamed: "api" becomes "api-2".
 func (f Fields) joinLists(h http.Header) {
-	if f.values[ietfState] == "" {
+	if f.values[ietfState] == "" || f.joinStacked(h) {
 		return
 	}
 	all := readLists(f.line(ietfPolicy), f.line(ietfState))
@@ -54,6 +55,41 @@ func (f Fields) joinLists(h http.Header) {
 	}
 	f.setList(h, ietfPolicy, policies)
 	f.setList(h, ietfState, states)
+}
+
+// joinStacked spares two stacked middlewares the cost of parsing on every request.
+// It reports false unless each side has one plain item, under a name of its own.
+func (f Fields) joinStacked(h http.Header) bool {
+	policies, states := h[keys[ietfPolicy]], h[keys[ietfState]]
+	if len(policies) != 1 || len(states) != 1 {
+		return false
+	}
+	ours, theirs := plainName(f.values[ietfState]), plainName(states[0])
+	if ours == "" || theirs == "" || theirs != plainName(policies[0]) || strings.EqualFold(ours, theirs) {
+		return false
+	}
+	v := []string{f.values[ietfPolicy] + ", " + policies[0], f.values[ietfState] + ", " + states[0]}
+	h[keys[ietfPolicy]], h[keys[ietfState]] = v[0:1:1], v[1:2:2]
+	return true
+}
+
+// plainName returns the name of an item like `"api";q=100;w=60`, and "" for any other text.
+func plainName(item string) string {
+	item, opened := strings.CutPrefix(item, `"`)
+	name, parameters, closed := strings.Cut(item, `";`)
+	if !opened || !closed || url.PathEscape(name) != name {
+		return ""
+	}
+	for parameter := range strings.SplitSeq(parameters, ";") {
+		switch key, value, _ := strings.Cut(parameter, "="); key {
+		case "q", "w", "weir-burst", "r", "t", "a":
+			if _, err := strconv.ParseUint(value, 10, 64); err == nil && len(value) <= 15 {
+				continue
+			}
+		}
+		return ""
+	}
+	return name
 }
 
 func (f Fields) setList(h http.Header, field int, list httpsfv.List) {
