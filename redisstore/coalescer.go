@@ -1,0 +1,225 @@
+package redisstore
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/weir/weir/internal/algo"
+	"github.com/weir/weir/internal/store"
+)
+
+const (
+	// lanes is how many batches may be in flight. With two, Redis works on one
+	// while the callers of the other are woken.
+	lanes = 2
+	// maxQueued is how many batches may wait.
+	maxQueued = 32
+)
+
+var errOverloaded = errors.New("too many decisions are waiting for Redis")
+
+// coalescer lets concurrent calls share one run of the script. It has no timer:
+// a batch is whatever arrived while the lanes were busy.
+type coalescer struct {
+	timeout time.Duration
+	breaker *breaker
+	run     func(context.Context, []step) (reply string, err error)
+
+	mu        sync.Mutex
+	busy      int           // lanes in use; if any is free, the queue is empty
+	queue     []*batch      // only the last takes more calls
+	spare     [][]step      // from batches that are done
+	roundTrip time.Duration // smoothed
+}
+
+type batch struct {
+	steps    []step // nil once sent
+	deadline time.Time
+	done     chan struct{}
+	reply    string
+	err      error
+}
+
+// do carries out call by its deadline, which covers both the queue and Redis.
+func (c *coalescer) do(ctx context.Context, call store.Call, out []store.Result) error {
+	c.mu.Lock()
+	free := c.busy < lanes
+	if free {
+		c.busy++
+	}
+	if free && c.canSendItself(ctx) {
+		steps := appendSteps(c.takeSpare(), call)
+		c.mu.Unlock()
+		b := batch{deadline: time.Now().Add(c.timeout)}
+		if next, steps := c.finish(steps, c.send(&b, steps)); next != nil {
+			go c.drain(next, steps)
+		}
+		return b.results(0, call, out)
+	}
+
+	b, offset := c.enqueue(call)
+	if free {
+		go c.drain(c.dequeue())
+	}
+	c.mu.Unlock()
+	if b == nil {
+		return errOverloaded
+	}
+	if ended := ctx.Done(); ended == nil {
+		<-b.done
+	} else {
+		select {
+		case <-b.done:
+		case <-ended:
+			c.abandon(b, offset, call)
+			return ctx.Err()
+		}
+	}
+	return b.results(offset, call, out)
+}
+
+// canSendItself reports whether a caller may save the hop to another goroutine.
+// It then cannot leave early, so it must have the time, and the time must be short.
+func (c *coalescer) canSendItself(ctx context.Context) bool {
+	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < c.timeout {
+		return false
+	}
+	return c.timeout <= defaultTimeout || ctx.Done() == nil
+}
+
+func (b *batch) results(offset int, call store.Call, out []store.Result) error {
+	if b.err != nil {
+		return b.err
+	}
+	return decode(b.reply[offset*resultBytes:], call, out)
+}
+
+// enqueue returns the batch that took the call and its place there, or nil if
+// the queue is full. It needs mu.
+func (c *coalescer) enqueue(call store.Call) (*batch, int) {
+	if n := len(c.queue); n == 0 || len(c.queue[n-1].steps)+len(call.Ops) > maxBatch {
+		// What gives capacity back is bounded by what was admitted, so it is never turned away.
+		if n >= maxQueued && call.Verb != store.Settle && call.Verb != store.Renew {
+			return nil, 0
+		}
+		c.queue = append(c.queue, &batch{
+			steps: c.takeSpare(), deadline: time.Now().Add(c.timeout), done: make(chan struct{}),
+		})
+	}
+	b := c.queue[len(c.queue)-1]
+	b.steps = appendSteps(b.steps, call)
+	return b, len(b.steps) - len(call.Ops)
+}
+
+// dequeue takes the oldest batch and its steps. It needs mu.
+func (c *coalescer) dequeue() (*batch, []step) {
+	b := c.queue[0]
+	steps := b.steps
+	c.queue[0], b.steps = nil, nil
+	c.queue = c.queue[1:]
+	if time.Until(b.deadline) < min(c.roundTrip, c.timeout/2) {
+		// Its answer would come too late, and sending it would make the next one late too.
+		b.err = errOverloaded
+	}
+	return b, steps
+}
+
+// takeSpare needs mu.
+func (c *coalescer) takeSpare() (steps []step) {
+	if last := len(c.spare) - 1; last >= 0 {
+		steps, c.spare = c.spare[last], c.spare[:last]
+	}
+	return steps
+}
+
+// drain holds a lane until the queue is empty.
+func (c *coalescer) drain(b *batch, steps []step) {
+	for b != nil {
+		took := c.send(b, steps)
+		close(b.done)
+		b, steps = c.finish(steps, took)
+	}
+}
+
+// send sets the batch's reply or error, and returns how long Redis took if it answered.
+func (c *coalescer) send(b *batch, steps []step) (took time.Duration) {
+	if cause := c.breaker.failing(); cause != nil && (b.err != nil || c.breaker.isOpen()) {
+		b.err = cause // the wait was Redis's fault, so this is an outage and not a flood
+	}
+	if b.err != nil {
+		return 0
+	}
+	ctx, cancel := context.WithDeadline(context.Background(), b.deadline)
+	defer cancel()
+	started := time.Now()
+	b.reply, b.err = c.run(ctx, steps)
+	took = time.Since(started)
+
+	timedOut := b.err != nil && !time.Now().Before(b.deadline)
+	if timedOut && took < c.timeout/2 && c.breaker.failing() == nil {
+		b.err = errOverloaded // most of its time went in the queue
+		return 0
+	}
+	if c.breaker.record(b.err, timedOut); b.err != nil {
+		return 0
+	}
+	return took
+}
+
+// finish ends a lane's batch, and returns its next one or frees the lane.
+func (c *coalescer) finish(steps []step, took time.Duration) (*batch, []step) {
+	clear(steps)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if took > 0 {
+		c.roundTrip += (took - c.roundTrip) / 8
+	}
+	if len(c.spare) < 2*lanes {
+		c.spare = append(c.spare, steps[:0])
+	}
+	if len(c.queue) == 0 {
+		c.busy--
+		return nil, nil
+	}
+	return c.dequeue()
+}
+
+// abandon sees to it that a caller who left is charged nothing and holds no slot.
+func (c *coalescer) abandon(b *batch, offset int, call store.Call) {
+	if call.Verb != store.Take {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if b.steps != nil {
+		for i := range call.Ops {
+			b.steps[offset+i].verb = store.Peek // the other callers' places must not move
+		}
+		return
+	}
+	call.Ops = append([]store.Op(nil), call.Ops...)
+	go func() {
+		<-b.done
+		out := make([]store.Result, len(call.Ops))
+		if b.results(offset, call, out) != nil {
+			return
+		}
+		if refund := refundOf(call, out); len(refund.Ops) > 0 {
+			_ = c.do(context.Background(), refund, out) // if it fails, the request stays charged, once
+		}
+	}()
+}
+
+// refundOf returns the call that gives back all that a Take charged.
+func refundOf(take store.Call, results []store.Result) store.Call {
+	refund := store.Call{Verb: store.Settle, Now: take.Now}
+	for i, op := range take.Ops {
+		if charge := results[i].Charge; charge.Made && charge.Cost > 0 && op.Rule.Kind != algo.Penalty {
+			op.Charge, op.Cost = charge, 0
+			refund.Ops = append(refund.Ops, op)
+		}
+	}
+	return refund
+}

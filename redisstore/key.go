@@ -1,0 +1,60 @@
+package redisstore
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+
+	"github.com/weir/weir/internal/store"
+)
+
+const (
+	// formatVersion covers the layout of keys and of their values.
+	formatVersion = "1"
+
+	// maxClearSubject is less than the length of any credential worth the name,
+	// so one that is used as a key is never stored in clear.
+	maxClearSubject = 20
+	maxClearName    = 64
+)
+
+// appendKey appends the key of op's counter: prefix, version, {tag}, name:fingerprint,
+// and after a colon what the subject has beyond its tag.
+func appendKey(key []byte, prefix string, op *store.Op) []byte {
+	tag, rest := splitSubject(op)
+	key = append(append(key, prefix...), formatVersion+"{"...)
+	key = append(appendText(key, tag, maxClearSubject), '}')
+	if op.Space.Name != "" {
+		key = appendText(key, op.Space.Name, maxClearName)
+	}
+	key = append(append(key, ':'), op.Space.Fingerprint...)
+	if rest != "" {
+		key = appendText(append(key, ':'), rest, maxClearSubject)
+	}
+	return key
+}
+
+func splitSubject(op *store.Op) (tag, rest string) {
+	if op.TagLen == 0 {
+		return op.Key, ""
+	}
+	return op.Key[:op.TagLen], op.Key[op.TagLen:]
+}
+
+// appendText appends short, plain text as it is, and anything else as '#' and a
+// 128-bit hash. So no text is empty, or holds a brace or a colon.
+func appendText(key []byte, text string, maxClear int) []byte {
+	if text != "" && len(text) <= maxClear && isPlain(text) {
+		return append(key, text...)
+	}
+	sum := sha256.Sum256([]byte(text))
+	return base64.RawURLEncoding.AppendEncode(append(key, '#'), sum[:16])
+}
+
+func isPlain(text string) bool {
+	for i := range len(text) {
+		if c := text[i]; c <= ' ' || c > '~' || c == '{' || c == '}' || c == ':' || c == '#' {
+			return false
+		}
+	}
+	return true
+}

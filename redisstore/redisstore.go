@@ -1,0 +1,153 @@
+// Package redisstore keeps a limiter's counts in Redis, so that any number of
+// processes admit exactly what one would.
+//
+//	store, err := redisstore.Open(ctx, "redis://localhost")
+//	lim, err := weir.New(limit, weir.WithStore(store))
+//
+// One script decides all of a request's limits at once, on Redis's clock.
+// Concurrent requests share a run of it, and a lone one is sent straight away.
+//
+// When Redis does not answer within the timeout, the limiter's failure mode
+// decides, and the decision is marked Degraded, counted and logged. Later requests
+// do not wait until Redis is back, which the store notices by itself.
+//
+// It needs Redis 6.2 or later, or Valkey.
+package redisstore
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/internal/algo"
+	"github.com/weir/weir/internal/floodlog"
+	"github.com/weir/weir/internal/redisconn"
+	"github.com/weir/weir/internal/seal"
+	"github.com/weir/weir/internal/store"
+	"github.com/weir/weir/internal/store/memory"
+)
+
+const defaultTimeout = 100 * time.Millisecond
+
+// Option configures [Open].
+type Option func(*config)
+
+type config struct {
+	timeout        time.Duration
+	prefix         string
+	logger         *slog.Logger
+	degradedLogger *slog.Logger
+}
+
+// WithTimeout sets how long a decision may wait for Redis, queueing included. The default is 100 ms.
+func WithTimeout(d time.Duration) Option { return func(c *config) { c.timeout = d } }
+
+// WithPrefix sets the start of every key. The default is "weir:".
+func WithPrefix(prefix string) Option { return func(c *config) { c.prefix = prefix } }
+
+// WithLogger sets where outages and recoveries are logged. The default is [slog.Default].
+func WithLogger(logger *slog.Logger) Option { return func(c *config) { c.logger = logger } }
+
+// WithDegradedLogger sets where the decisions made without Redis are logged. Past
+// ten in a second, they are summarised. The default is the logger of [WithLogger],
+// with the attribute stream=degraded.
+func WithDegradedLogger(logger *slog.Logger) Option {
+	return func(c *config) { c.degradedLogger = logger }
+}
+
+// Store is a weir.Store on Redis. It is safe for concurrent use, and any number
+// of limiters can share one.
+type Store struct {
+	sealed
+	failover *failover
+	conn     *redisconn.Conn
+	stop     context.CancelFunc
+}
+
+type sealed = seal.Box[store.Store]
+
+// Open returns the store at a URL such as
+//
+//	redis://user:password@host:6379/0
+//	rediss://host?ca=/etc/ssl/redis-ca.pem
+//
+// It succeeds while Redis is down, so that an outage cannot keep a program from
+// starting. It fails if Redis turns down the credentials or its certificate is
+// not trusted. The context bounds only the first attempt to connect.
+func Open(ctx context.Context, url string, options ...Option) (*Store, error) {
+	c := config{timeout: defaultTimeout, prefix: "weir:"}
+	for _, option := range options {
+		option(&c)
+	}
+	if c.timeout <= 0 {
+		return nil, fmt.Errorf("redisstore: the timeout is %v, and must be positive", c.timeout)
+	}
+	if strings.ContainsAny(c.prefix, "{}") {
+		return nil, fmt.Errorf("redisstore: the prefix %q has a brace, which Redis reads as a hash tag", c.prefix)
+	}
+	conn, err := redisconn.New(url)
+	if err != nil {
+		return nil, fmt.Errorf("redisstore: %w", err)
+	}
+
+	s := newStore(conn, c)
+	breaker := s.failover.node.breaker
+	if err := breaker.probe(ctx); redisconn.IsRejection(err) {
+		_ = s.Close()
+		return nil, fmt.Errorf("redisstore: %v: %w", conn, err)
+	} else if err != nil {
+		breaker.fail(err, true)
+	}
+	return s, nil
+}
+
+func newStore(conn *redisconn.Conn, c config) *Store {
+	logger := cmp.Or(c.logger, slog.Default()).With("store", conn.String())
+	run := func(ctx context.Context, steps []step) (string, error) { return runScript(ctx, conn, c.prefix, steps) }
+	probe := func(ctx context.Context) error {
+		if err := conn.Connect(ctx); err != nil {
+			return err
+		}
+		ctx, cancel := context.WithTimeout(ctx, c.timeout)
+		defer cancel()
+		_, err := run(ctx, probeSteps())
+		return err
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	f := &failover{
+		node:  &coalescer{timeout: c.timeout, run: run, breaker: &breaker{probe: probe, logger: logger, ctx: ctx}},
+		local: memory.New(memory.DefaultMaxKeys),
+		log:   floodlog.New(cmp.Or(c.degradedLogger, logger.With("stream", "degraded")), "decided without Redis"),
+	}
+	return &Store{sealed: seal.Wrap[store.Store](f), failover: f, conn: conn, stop: stop}
+}
+
+// probeSteps is a real charge, because a server that is full or read-only still answers PING.
+func probeSteps() []step {
+	rule := &algo.Rule{Kind: algo.FixedWindow, Amount: algo.MaxAmount, Size: algo.MaxAmount, Window: 1000}
+	op := store.Op{Space: store.NewSpace("", rule, "probe"), Rule: rule, Key: "probe", Cost: 1}
+	return appendSteps(nil, store.Call{Verb: store.Take, Now: store.OwnClock, Ops: []store.Op{op}})
+}
+
+// Stats is a store's health.
+type Stats struct {
+	Available bool  // false from when Redis is taken to be down until it answers again
+	Degraded  int64 // decisions made without Redis since Open
+}
+
+// Stats returns the store's health now.
+func (s *Store) Stats() Stats {
+	return Stats{Available: !s.failover.node.breaker.isOpen(), Degraded: s.failover.degraded.Load()}
+}
+
+// Close ends the connections. Limiters that use the store return errors from then on.
+func (s *Store) Close() error {
+	s.failover.closed.Store(true)
+	s.stop()
+	s.conn.Close()
+	s.failover.log.Flush()
+	return nil
+}

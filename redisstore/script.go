@@ -1,0 +1,208 @@
+package redisstore
+
+import (
+	"context"
+	"embed"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/redis/rueidis"
+
+	"github.com/weir/weir/internal/algo"
+	"github.com/weir/weir/internal/redisconn"
+	"github.com/weir/weir/internal/store"
+)
+
+//go:embed lua/*.lua
+var luaFiles embed.FS
+
+var script = sync.OnceValue(func() *rueidis.Lua {
+	var source []byte
+	names, _ := fs.Glob(luaFiles, "lua/*.lua") // embedded files cannot fail
+	for _, name := range names {
+		text, _ := luaFiles.ReadFile(name)
+		source = append(source, text...)
+	}
+	return rueidis.NewLuaScript(string(source))
+})
+
+const (
+	// maxBatch is the most ops in one run of the script, which counts them in bytes.
+	// It also keeps Redis from being blocked for more than about a millisecond.
+	maxBatch = 256
+
+	resultBytes     = 1 + 4*8
+	verdictUnusable = 255
+)
+
+var errUnusable = errors.New("a counter's key holds something else, or Redis's clock is a day or more off")
+
+// step is an op in a batch.
+type step struct {
+	store.Op
+	verb     store.Verb
+	now      int64
+	endsCall bool
+}
+
+func appendSteps(steps []step, call store.Call) []step {
+	for i, op := range call.Ops {
+		steps = append(steps, step{Op: op, verb: call.Verb, now: call.Now, endsCall: i == len(call.Ops)-1})
+	}
+	return steps
+}
+
+// recipe is everything about a step but its counter. A batch sends each once.
+type recipe struct {
+	rule             *algo.Rule
+	now, cost, lease int64
+	mark, charged    int64
+	verb             store.Verb
+	shadow           bool
+}
+
+type counterID struct {
+	space [2]uint64
+	key   string
+}
+
+// encoder holds the scratch space that turns steps into the script's arguments.
+type encoder struct {
+	keyIndex map[counterID]byte
+	recipes  []recipe
+	text     []byte
+	ends     []int // where each argument ends in text
+	program  []byte
+}
+
+var encoders = sync.Pool{New: func() any { return &encoder{keyIndex: make(map[counterID]byte)} }}
+
+// runScript carries out steps and returns the reply, which has resultBytes for each.
+func runScript(ctx context.Context, conn *redisconn.Conn, prefix string, steps []step) (string, error) {
+	e := encoders.Get().(*encoder)
+	keys, args := e.encode(prefix, steps)
+	encoders.Put(e)
+
+	reply, err := conn.Run(ctx, script(), keys, args).ToString()
+	if err == nil && len(reply) != len(steps)*resultBytes {
+		err = fmt.Errorf("the script answered %d ops with %d bytes", len(steps), len(reply))
+	}
+	return reply, err
+}
+
+func (e *encoder) encode(prefix string, steps []step) (keys, args []string) {
+	e.recipes, e.text, e.ends, e.program = e.recipes[:0], e.text[:0], e.ends[:0], e.program[:0]
+	for i := range steps {
+		s := &steps[i]
+		e.program = append(e.program, e.indexKey(prefix, s), e.indexRecipe(s), flag(s.endsCall))
+	}
+	clear(e.keyIndex)
+	keyCount := len(e.ends)
+	e.addArgument(append(e.text, e.program...))
+	for i := range e.recipes {
+		e.addArgument(appendRecipe(e.text, &e.recipes[i]))
+	}
+
+	all, text, start := make([]string, len(e.ends)), string(e.text), 0
+	for i, end := range e.ends {
+		all[i], start = text[start:end], end
+	}
+	return all[:keyCount], all[keyCount:]
+}
+
+func (e *encoder) addArgument(text []byte) {
+	e.text, e.ends = text, append(e.ends, len(text))
+}
+
+func (e *encoder) indexKey(prefix string, s *step) byte {
+	id := counterID{s.Space.Sum, s.Key}
+	index, known := e.keyIndex[id]
+	if !known {
+		index = byte(len(e.ends))
+		e.keyIndex[id] = index
+		e.addArgument(appendKey(e.text, prefix, &s.Op))
+	}
+	return index
+}
+
+func (e *encoder) indexRecipe(s *step) byte {
+	r := recipe{s.Rule, s.now, s.Cost, s.Lease, s.Charge.Mark, s.Charge.Cost, s.verb, s.Shadow}
+	// Sending a recipe twice is harmless, so the search stays short.
+	recent := max(0, len(e.recipes)-16)
+	if i := slices.Index(e.recipes[recent:], r); i >= 0 {
+		return byte(recent + i)
+	}
+	e.recipes = append(e.recipes, r)
+	return byte(len(e.recipes) - 1)
+}
+
+func appendRecipe(text []byte, r *recipe) []byte {
+	rule := r.rule
+	text = append(text, byte(r.verb), byte(rule.Kind), flag(r.shadow), byte(rule.Refusal(r.cost)))
+	text = appendNumbers(text, r.now, r.cost, rule.Amount, rule.Window, rule.Size, rule.Slack, rule.MaxWait,
+		rule.MaxCost(), r.lease, r.mark, r.charged)
+	if rule.Kind != algo.Quota {
+		return text
+	}
+	from := r.now
+	if from == store.OwnClock {
+		from = time.Now().UnixMicro()
+	}
+	from -= (24 * time.Hour).Microseconds()
+	first := rule.Calendar.End(from)
+	second := rule.Calendar.End(first)
+	return appendNumbers(text, from, first, second, rule.Calendar.End(second))
+}
+
+func appendNumbers(text []byte, numbers ...int64) []byte {
+	for _, n := range numbers {
+		text = binary.LittleEndian.AppendUint64(text, math.Float64bits(float64(n)))
+	}
+	return text
+}
+
+func flag(set bool) byte {
+	if set {
+		return 1
+	}
+	return 0
+}
+
+// decode reads the results of call from the start of reply.
+func decode(reply string, call store.Call, out []store.Result) error {
+	for i := range call.Ops {
+		text := reply[i*resultBytes:][:resultBytes]
+		if text[0] == verdictUnusable {
+			return errUnusable
+		}
+		result := &out[i]
+		*result = store.Result{Verdict: algo.Verdict(text[0])}
+		if call.Verb != store.Take && call.Verb != store.Peek {
+			continue
+		}
+		result.Size = call.Ops[i].Rule.Size
+		result.Remaining, result.Reset = max(0, number(text[1:])), number(text[9:])
+		result.Delay, result.Charge.Mark = number(text[17:]), number(text[25:])
+		if result.Verdict.Exceeded() {
+			result.RetryAfter = result.Reset
+		}
+	}
+	if call.Verb == store.Take && store.Passed(call.Ops, out) {
+		for i := range call.Ops {
+			if out[i].Verdict == algo.Allowed {
+				out[i].Charge.Made, out[i].Charge.Cost = true, call.Ops[i].Cost
+			}
+		}
+	}
+	return nil
+}
+
+func number(text string) int64 {
+	return int64(math.Float64frombits(binary.LittleEndian.Uint64([]byte(text[:8]))))
+}
