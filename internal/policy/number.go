@@ -55,7 +55,7 @@ var (
 // A month is 30 days and a year 365.
 func ParseDuration(text string) (time.Duration, error) {
 	var length time.Duration
-	normal, err := normalize(text)
+	normal, err := normalise(text)
 	if err == nil {
 		length, err = parseDuration(normal)
 	}
@@ -101,7 +101,7 @@ func parseDuration(text string) (time.Duration, error) {
 
 // parseCount reads a whole amount.
 func parseCount(text string) (int64, error) {
-	normal, err := normalize(text)
+	normal, err := normalise(text)
 	if err != nil {
 		return 0, err
 	}
@@ -144,8 +144,8 @@ func parseDecimal(text string) (*big.Rat, error) {
 	return nil, fmt.Errorf("%s is not a number; group thousands as in 1,000 and write fractions as in 1.5", quote(text))
 }
 
-// normalize folds letter case and runs of any kind of space.
-func normalize(text string) (string, error) {
+// normalise folds letter case and runs of any kind of space.
+func normalise(text string) (string, error) {
 	if len(text) > maxNumberLength {
 		return "", fmt.Errorf("it is longer than the limit of %d bytes", maxNumberLength)
 	}

@@ -79,7 +79,7 @@ func parseQuota(text string) (quota, error) {
 
 // splitRate returns the amount, and the text of the time that it is for.
 func splitRate(text, example string) (*big.Rat, string, error) {
-	text, err := normalize(text)
+	text, err := normalise(text)
 	if err != nil {
 		return nil, "", err
 	}

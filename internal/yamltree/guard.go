@@ -101,15 +101,13 @@ func (b *builder) checkShape(tokens token.Tokens) {
 			open = append(open, level{})
 			brackets++
 		case token.SequenceEndType, token.MappingEndType:
-			for brackets > 0 && open[len(open)-1].column > 0 {
-				open = open[:len(open)-1]
-			}
 			if brackets > 0 {
-				open, brackets = open[:len(open)-1], brackets-1
+				open, brackets = open[:lastBracket(open)], brackets-1
 			}
 		case token.CollectEntryType:
-			for brackets > 0 && open[len(open)-1].column > 0 {
-				open = open[:len(open)-1]
+			if brackets > 0 {
+				open = open[:lastBracket(open)+1]
+				open[len(open)-1].keys = 0
 			}
 		case token.SequenceEntryType:
 			open = enter(open, b.pos(t).Column)
@@ -125,6 +123,14 @@ func (b *builder) checkShape(tokens token.Tokens) {
 			return
 		}
 	}
+}
+
+func lastBracket(open []level) int {
+	i := len(open) - 1
+	for open[i].column > 0 {
+		i--
+	}
+	return i
 }
 
 // enter closes the levels that are indented past column, and opens one there unless it is open.
@@ -147,6 +153,11 @@ func (b *builder) enterKey(open []level, before token.Tokens) []level {
 	if len(key.Value) > maxKeyLength {
 		b.fail(b.pos(key), "this key is longer than the limit of %d bytes", maxKeyLength)
 	}
+	// The first key after a bracket or comma opens no level of its own.
+	if last := len(open) - 1; last >= 0 && open[last] == (level{}) {
+		open[last].keys++
+		return open
+	}
 	// An anchor, alias or tag is part of the key that it stands before.
 	start := key
 	for i := len(before) - 2; i >= max(0, len(before)-4) && before[i].Position.Line == key.Position.Line; i-- {
@@ -164,10 +175,7 @@ func (b *builder) enterKey(open []level, before token.Tokens) []level {
 
 // checkIndent refuses tabs, which the library takes for no indentation in some places.
 func (b *builder) checkIndent(line int) {
-	if line < 1 || line > len(b.lines) {
-		return
-	}
-	text := b.lines[line-1]
+	text := b.line(line)
 	if rest := strings.TrimLeft(text, " "); strings.HasPrefix(rest, "\t") {
 		b.fail(Pos{b.file, line, len(text) - len(rest) + 1}, "this line is indented with a tab; YAML needs spaces")
 	}

@@ -94,7 +94,22 @@ func (b *builder) pos(t *token.Token) Pos {
 	if t == nil {
 		return b.start()
 	}
-	return Pos{b.file, max(t.Position.Line, 1), max(t.Position.Column, 1)}
+	at := Pos{b.file, max(t.Position.Line, 1), max(t.Position.Column, 1)}
+	// The library adds the spaces after a plain value to its column.
+	plain := t.Indicator == token.NotIndicator && t.Type != token.InvalidType
+	if plain && (t.Next == nil || t.Next.Position.Line > at.Line) {
+		if before, ok := strings.CutSuffix(strings.TrimRight(b.line(at.Line), " \t"), t.Value); ok {
+			at.Column = utf8.RuneCountInString(before) + 1
+		}
+	}
+	return at
+}
+
+func (b *builder) line(number int) string {
+	if number < 1 || number > len(b.lines) {
+		return ""
+	}
+	return b.lines[number-1]
 }
 
 // fail records a fault after which there is no tree.
@@ -117,14 +132,24 @@ func (b *builder) parse(data []byte) (ast.Node, bool) {
 	}
 	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
 	if err != nil {
-		at, cause := b.start(), err.Error()
-		if syntax, ok := errors.AsType[yaml.Error](err); ok {
-			at, cause = b.pos(syntax.GetToken()), syntax.GetMessage()
-		}
-		b.fail(at, "this is not valid YAML: %.200s; check the indentation, quotes and brackets", cause)
+		b.failSyntax(err)
 		return nil, false
 	}
 	return file.Docs[0].Body, true
+}
+
+// failSyntax avoids the Error method of the library's errors, which takes seconds to quote a long line.
+func (b *builder) failSyntax(err error) {
+	syntax, ok := errors.AsType[yaml.Error](err)
+	if !ok {
+		b.fail(b.start(), "this is not valid YAML: %v", err)
+		return
+	}
+	at, advice := b.pos(syntax.GetToken()), "check the indentation, quotes and brackets"
+	if strings.ContainsRune(b.line(at.Line), '\u00a0') {
+		advice = "replace the no-break spaces on this line with plain ones"
+	}
+	b.fail(at, "this is not valid YAML: %.200s; %s", syntax.GetMessage(), advice)
 }
 
 // node converts source. A value that was left out is placed at near.
