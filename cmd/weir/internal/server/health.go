@@ -1,0 +1,48 @@
+package server
+
+import (
+	"encoding/json"
+	"io"
+	"net/http"
+)
+
+// readiness is the body of /readyz.
+type readiness struct {
+	Status   string `json:"status"`
+	Store    string `json:"store"`
+	Degraded int64  `json:"degraded_decisions"`
+}
+
+func (s *Server) readiness() readiness {
+	state := readiness{Status: "ready", Store: "memory"}
+	if s.stopping.Load() {
+		state.Status = "stopping"
+	}
+	if s.Store != nil {
+		stats := s.Store.Stats()
+		state.Store, state.Degraded = "unavailable", stats.Degraded
+		if stats.Available {
+			state.Store = "available"
+		}
+	}
+	return state
+}
+
+func (s *Server) adminHandler() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Cache-Control", "no-store")
+		_, _ = io.WriteString(w, "ok\n")
+	})
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Cache-Control", "no-store")
+		w.Header().Set("Content-Type", "application/json")
+		// An outage of the store does not count: every instance would leave the fleet at once.
+		state := s.readiness()
+		if state.Status != "ready" {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+		_ = json.NewEncoder(w).Encode(state)
+	})
+	return mux
+}

@@ -1,0 +1,104 @@
+package server
+
+import (
+	"encoding/json"
+	"errors"
+	"log"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"sync"
+	"time"
+)
+
+const (
+	connectTimeout = 5 * time.Second
+	// With fewer idle connections than concurrent requests, most requests would dial.
+	maxIdleConnections  = 1024
+	upstreamIdleTimeout = 90 * time.Second
+	bufferSize          = 32 << 10
+)
+
+// proxy passes requests to one upstream, and changes as little as it can.
+type proxy struct {
+	reverse   httputil.ReverseProxy
+	transport http.Transport
+	failures  *summary
+}
+
+func newProxy(upstream *url.URL, timeout time.Duration, logger *slog.Logger) *proxy {
+	p := &proxy{
+		failures: newSummary(logger, "upstream failed"),
+		transport: http.Transport{
+			DialContext:           (&net.Dialer{Timeout: connectTimeout}).DialContext,
+			TLSHandshakeTimeout:   connectTimeout,
+			ResponseHeaderTimeout: timeout,
+			ExpectContinueTimeout: time.Second,
+			MaxIdleConnsPerHost:   maxIdleConnections,
+			IdleConnTimeout:       upstreamIdleTimeout,
+			DisableCompression:    true,
+		},
+	}
+	p.reverse = httputil.ReverseProxy{
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.SetURL(upstream)
+			r.Out.Host = r.In.Host
+			// ReverseProxy drops the parameters that it cannot parse, such as those after a semicolon.
+			r.Out.URL.RawQuery = r.In.URL.RawQuery
+			r.SetXForwarded()
+			r.Out.Header.Del("X-Real-Ip") // many frameworks believe it before X-Forwarded-For
+		},
+		Transport:    &p.transport,
+		BufferPool:   &bufferPool{sync.Pool{New: func() any { return new([bufferSize]byte) }}},
+		ErrorHandler: p.fail,
+		ErrorLog:     log.New(p.failures, "", 0),
+	}
+	return p
+}
+
+func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header()["Content-Type"] = nil // or net/http guesses one where the upstream sent none
+	p.reverse.ServeHTTP(w, r)
+}
+
+func (p *proxy) close() {
+	p.transport.CloseIdleConnections()
+	p.failures.close()
+}
+
+// fail answers a request that got no response. The cause goes to the log alone, since it names inner addresses.
+func (p *proxy) fail(w http.ResponseWriter, r *http.Request, err error) {
+	if r.Context().Err() != nil || errors.Is(err, errRequestBody) {
+		writeProblem(w, http.StatusBadRequest, "request_incomplete", "The request did not arrive whole.")
+		return
+	}
+	p.failures.add(err.Error())
+	if cause, ok := errors.AsType[net.Error](err); ok && cause.Timeout() {
+		writeProblem(w, http.StatusGatewayTimeout, "upstream_timeout", "The API did not answer in time.")
+		return
+	}
+	writeProblem(w, http.StatusBadGateway, "upstream_unavailable", "The API could not be reached, or gave no valid answer.")
+}
+
+// problem is an RFC 9457 body.
+type problem struct {
+	Title  string `json:"title"`
+	Status int    `json:"status"`
+	Detail string `json:"detail"`
+	Code   string `json:"code"`
+}
+
+func writeProblem(w http.ResponseWriter, status int, code, detail string) {
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.Header().Set("Cache-Control", "no-store")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(problem{http.StatusText(status), status, detail, code})
+}
+
+// bufferPool keeps pointers to arrays, which go in and out of a sync.Pool with no allocation.
+type bufferPool struct{ pool sync.Pool }
+
+func (b *bufferPool) Get() []byte       { return b.pool.Get().(*[bufferSize]byte)[:] }
+func (b *bufferPool) Put(buffer []byte) { b.pool.Put((*[bufferSize]byte)(buffer)) }

@@ -1,0 +1,129 @@
+package server
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/weir/weir/internal/testenv"
+)
+
+var quiet = slog.New(slog.DiscardHandler)
+
+// startProxy serves the proxy alone before the path /base of upstream, and returns its address.
+func startProxy(t *testing.T, upstream http.HandlerFunc) string {
+	t.Helper()
+	back := httptest.NewServer(upstream)
+	t.Cleanup(back.Close)
+	p := newProxy(&url.URL{Scheme: "http", Host: back.Listener.Addr().String(), Path: "/base"}, time.Minute, quiet)
+	t.Cleanup(p.close)
+	front := httptest.NewUnstartedServer(nil)
+	front.Config = newHTTPServer(context.Background(), p, p.failures)
+	front.Start()
+	t.Cleanup(front.Close)
+	return front.Listener.Addr().String()
+}
+
+func exchange(t *testing.T, address, request string) (int, http.Header) {
+	t.Helper()
+	conn, err := net.Dial("tcp", address)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	_ = conn.SetDeadline(time.Now().Add(testenv.Patience))
+	if _, err := io.WriteString(conn, request); err != nil {
+		t.Fatal(err)
+	}
+	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	return response.StatusCode, response.Header
+}
+
+func TestProxyChangesOnlyTheForwardingHeaders(t *testing.T) {
+	seen := make(chan *http.Request, 1)
+	address := startProxy(t, func(w http.ResponseWriter, r *http.Request) {
+		seen <- r.Clone(r.Context())
+		w.Header()["Content-Type"] = nil
+		_, _ = io.WriteString(w, "<html>")
+	})
+	const target = "/a%2Fb//c?z=1;y=%zz&a=2"
+	status, header := exchange(t, address, "GET "+target+" HTTP/1.1\r\nHost: api.example\r\nAuthorization: Bearer x\r\n"+
+		"X-Forwarded-For: 192.0.2.1\r\nX-Forwarded-Proto: https\r\nX-Forwarded-Host: other.example\r\n"+
+		"Forwarded: for=192.0.2.1\r\nX-Real-IP: 192.0.2.1\r\n\r\n")
+	if status != http.StatusOK || header["Content-Type"] != nil {
+		t.Fatalf("the caller got %d with %v", status, header)
+	}
+	r := <-seen
+	var got strings.Builder
+	_ = r.Header.Write(&got)
+	const want = "Authorization: Bearer x\r\n" +
+		"X-Forwarded-For: 127.0.0.1\r\nX-Forwarded-Host: api.example\r\nX-Forwarded-Proto: http\r\n"
+	if r.RequestURI != "/base"+target || r.Host != "api.example" || got.String() != want {
+		t.Errorf("the upstream got %s for %s with:\n%s", r.RequestURI, r.Host, &got)
+	}
+}
+
+func TestBadRequestsAreNotBlamedOnTheUpstream(t *testing.T) {
+	address := startProxy(t, func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) })
+	const start = "POST / HTTP/1.1\r\nHost: a\r\n"
+	for want, rest := range map[int]string{
+		200: "Cookie: " + strings.Repeat("x", 60<<10) + "\r\nContent-Length: 2\r\n\r\nhi",
+		431: "Cookie: " + strings.Repeat("x", 70<<10) + "\r\n\r\n",
+		400: "Transfer-Encoding: chunked\r\n\r\nnot a chunk\r\n",
+	} {
+		if got, _ := exchange(t, address, start+rest); got != want {
+			t.Errorf("status %d, want %d", got, want)
+		}
+	}
+}
+
+func TestSummaryBoundsAFloodAndLosesNoCount(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		lines := make(lineWriter, 10)
+		s := newSummary(slog.New(slog.NewTextHandler(lines, nil)), "failed")
+		expect := func(want string) {
+			t.Helper()
+			synctest.Wait()
+			if len(lines) != 1 {
+				t.Fatalf("%d lines were logged, want one with %q", len(lines), want)
+			}
+			if got := <-lines; !bytes.HasSuffix(got, []byte(want+"\n")) {
+				t.Errorf("the log has %q, want %q", got, want)
+			}
+		}
+		s.add("first")
+		for range 999 {
+			s.add("flood")
+		}
+		expect("count=1 error=first")
+		time.Sleep(summaryInterval)
+		expect("count=999 error=flood")
+		time.Sleep(2 * summaryInterval)
+		s.add("again")
+		expect("count=1 error=again")
+		s.add("last")
+		s.close()
+		expect("count=1 error=last")
+	})
+}
+
+type lineWriter chan []byte
+
+func (w lineWriter) Write(line []byte) (int, error) {
+	w <- bytes.Clone(line)
+	return len(line), nil
+}

@@ -1,0 +1,114 @@
+// Package server runs Weir's listeners: the limited reverse proxy, and the admin endpoints.
+package server
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
+	"sync/atomic"
+	"time"
+
+	"github.com/weir/weir/gate"
+	"github.com/weir/weir/redisstore"
+)
+
+// There is no bound on a whole request or response, since that would cut streams.
+const (
+	headerTimeout  = 10 * time.Second
+	stallTimeout   = time.Minute
+	idleTimeout    = 2 * time.Minute
+	maxHeaderBytes = 64 << 10
+	// releaseTimeout is how long requests that a stop has cut get to give back their slots.
+	releaseTimeout = time.Second
+)
+
+// Server is a gate before an upstream. Set its fields, then call Run once.
+type Server struct {
+	Gate            *gate.Gate
+	Store           *redisstore.Store // the gate's store, or nil if it counts in memory
+	Upstream        *url.URL
+	UpstreamTimeout time.Duration // for the start of a response
+	StopTimeout     time.Duration
+	Log             *slog.Logger
+
+	stopping atomic.Bool
+	// running counts handlers, since http.Server.Shutdown does not wait for those of upgraded connections.
+	running atomic.Int64
+}
+
+// Run serves until ctx ends or a listener fails. It then closes public, and gives running
+// requests StopTimeout to finish. The admin listener answers to the end.
+func (s *Server) Run(ctx context.Context, public, admin net.Listener) error {
+	proxy := newProxy(s.Upstream, s.UpstreamTimeout, s.Log)
+	defer proxy.close()
+	connectionErrors := newSummary(s.Log, "connection failed")
+	defer connectionErrors.close()
+
+	requests, cut := context.WithCancel(context.WithoutCancel(ctx))
+	defer cut()
+	front := newHTTPServer(requests, s.count(s.Gate.Handler(proxy)), connectionErrors)
+	back := newHTTPServer(requests, s.adminHandler(), connectionErrors)
+	defer back.Close()
+
+	failed := make(chan error, 2)
+	go func() { failed <- front.Serve(stallListener{public, stallTimeout}) }()
+	go func() { failed <- back.Serve(stallListener{admin, stallTimeout}) }()
+	s.Log.Info("serving", "listen", public.Addr().String(), "admin", admin.Addr().String(),
+		"upstream", s.Upstream.String(), "store", s.readiness().Store)
+
+	var err error
+	select {
+	case <-ctx.Done():
+	case cause := <-failed:
+		err = fmt.Errorf("a listener failed: %w", cause)
+	}
+	s.stop(front, cut)
+	return err
+}
+
+func newHTTPServer(requests context.Context, handler http.Handler, errs *summary) *http.Server {
+	return &http.Server{
+		Handler:           limitBodyStalls(handler, stallTimeout),
+		BaseContext:       func(net.Listener) context.Context { return requests },
+		ReadHeaderTimeout: headerTimeout,
+		IdleTimeout:       idleTimeout,
+		MaxHeaderBytes:    maxHeaderBytes,
+		ErrorLog:          log.New(errs, "", 0),
+	}
+}
+
+func (s *Server) count(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s.running.Add(1)
+		defer s.running.Add(-1)
+		next.ServeHTTP(w, r)
+	})
+}
+
+func (s *Server) stop(front *http.Server, cut context.CancelFunc) {
+	s.stopping.Store(true)
+	s.Log.Info("stopping", "running", s.running.Load(), "timeout", s.StopTimeout.String())
+	deadline := time.Now().Add(s.StopTimeout)
+	ctx, cancel := context.WithDeadline(context.Background(), deadline)
+	defer cancel()
+	_ = front.Shutdown(ctx) // what it leaves is counted and closed below
+	if left := s.waitForHandlers(deadline); left > 0 {
+		s.Log.Warn("cutting requests that outlasted the stop timeout", "running", left)
+	}
+	_ = front.Close() // Shutdown has closed the listener, which is all that can fail
+	cut()
+	s.waitForHandlers(time.Now().Add(releaseTimeout))
+	s.Log.Info("stopped")
+}
+
+// waitForHandlers returns how many are still running when none is or the deadline has come.
+func (s *Server) waitForHandlers(deadline time.Time) int64 {
+	for s.running.Load() > 0 && time.Now().Before(deadline) {
+		time.Sleep(10 * time.Millisecond)
+	}
+	return s.running.Load()
+}
