@@ -15,7 +15,7 @@ import (
 type Process struct {
 	t      TB
 	cmd    *exec.Cmd
-	output syncBuffer
+	output Buffer
 	exited chan struct{}
 }
 
@@ -98,18 +98,19 @@ func (p *Process) Kill() {
 	<-p.exited
 }
 
-type syncBuffer struct {
+// Buffer collects what is written to it, and can be read meanwhile.
+type Buffer struct {
 	mu     sync.Mutex
 	buffer bytes.Buffer
 }
 
-func (b *syncBuffer) Write(data []byte) (int, error) {
+func (b *Buffer) Write(data []byte) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.buffer.Write(data)
 }
 
-func (b *syncBuffer) String() string {
+func (b *Buffer) String() string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.buffer.String()

@@ -1,0 +1,13 @@
+package redisstore
+
+// Waiting returns how many lanes are busy plus how many ops are queued.
+func (s *Store) Waiting() int {
+	c := s.failover.node
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	waiting := c.busy
+	for _, b := range c.queue {
+		waiting += len(b.steps)
+	}
+	return waiting
+}

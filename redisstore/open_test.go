@@ -1,0 +1,55 @@
+package redisstore_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/weir/weir/internal/redistest"
+	"github.com/weir/weir/redisstore"
+)
+
+func TestOpenWithCredentialsDatabaseAndTLS(t *testing.T) {
+	plain := redistest.Start(t, "--requirepass", "p/ss")
+	plain.Do("ACL", "SETUSER", "weir", "on", ">other", "~weir:*", "+@all")
+	secure, ca := redistest.StartTLS(t)
+	for _, url := range []string{
+		"redis://:p%2Fss@" + plain.Addr(),
+		"redis://weir:other@" + plain.Addr() + "/3",
+		secure.URL() + "?ca=" + ca,
+	} {
+		wantExact(t, allow(t, limiter(t, connect(t, url), bucketOf(5)), "k"), 4)
+	}
+}
+
+func TestOpenNamesWhatIsWrongAndHidesThePassword(t *testing.T) {
+	addr := redistest.Start(t, "--requirepass", "hunter2").Addr()
+	secure, _ := redistest.StartTLS(t)
+	for url, want := range map[string]string{
+		"":                                    "must be redis://",
+		addr:                                  "must be redis://",
+		"http://" + addr:                      "starts with http://",
+		"redis://:hunter2/x@" + addr:          "percent-encode",
+		"redis://:1/hunter2@" + addr:          "percent-encode",
+		"redis://:hunter2@127.0.0.1:99999":    "port",
+		"redis://:hunter2@" + addr + "/x":     "database",
+		"redis://:hunter2@" + addr + "/99":    "DB index",
+		"redis://" + addr + "?timeout=1":      `"timeout"`,
+		"redis://" + addr + "?ca=x":           "needs rediss://",
+		"rediss://" + addr + "?ca=absent.pem": "absent.pem",
+		"redis://" + addr:                     "NOAUTH",
+		"redis://:hunter22@" + addr:           "WRONGPASS",
+		secure.URL():                          "certificate",
+	} {
+		_, err := redisstore.Open(t.Context(), url)
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter") {
+			t.Errorf("%s: got %v, want an error with %q and no password", url, err, want)
+		}
+	}
+	for want, option := range map[string]redisstore.Option{
+		"timeout": redisstore.WithTimeout(0), "brace": redisstore.WithPrefix("{a}"),
+	} {
+		if _, err := redisstore.Open(t.Context(), "redis://"+addr, option); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want an error about the %s", err, want)
+		}
+	}
+}
