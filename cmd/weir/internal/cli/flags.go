@@ -53,7 +53,7 @@ func blame(flags *pflag.FlagSet, name string, err error) error {
 type timeout time.Duration
 
 func (t *timeout) String() string { return time.Duration(*t).String() }
-func (t *timeout) Type() string   { return "duration" }
+func (t *timeout) Type() string   { return "DURATION" }
 
 func (t *timeout) Set(text string) error {
 	d, err := time.ParseDuration(text)
@@ -68,7 +68,7 @@ func (t *timeout) Set(text string) error {
 type logFormat string
 
 func (f *logFormat) String() string { return string(*f) }
-func (f *logFormat) Type() string   { return "format" }
+func (f *logFormat) Type() string   { return "FORMAT" }
 
 func (f *logFormat) Set(text string) error {
 	if text = strings.ToLower(text); text != "text" && text != "json" {

@@ -79,7 +79,7 @@ func (p *proxy) fail(w http.ResponseWriter, r *http.Request, err error) {
 		writeProblem(w, http.StatusGatewayTimeout, "upstream_timeout", "The API did not answer in time.")
 		return
 	}
-	writeProblem(w, http.StatusBadGateway, "upstream_unavailable", "The API could not be reached, or gave no valid answer.")
+	writeProblem(w, http.StatusBadGateway, "upstream_unavailable", "The API is unreachable, or gave no valid answer.")
 }
 
 // problem is an RFC 9457 body.
