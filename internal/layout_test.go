@@ -37,7 +37,7 @@ var layers = [][]string{
 	{"internal/store/memory"},
 	{"internal/store"},
 	{"internal/algo"},
-	{"internal/seal"},
+	{"internal/seal", "internal/floodlog"},
 }
 
 // isTestSupport is true of the packages that may import anything, and that only tests may import.
