@@ -30,12 +30,15 @@ with_conda() {
 }
 
 # The linter's findings change with its version, so only the pinned one will do.
+# A stamp records it, because conda-forge's build does not know its own version.
 install_linter() {
-	[[ $(golangci-lint version --short 2>/dev/null) == "$lint_version" ]] && return
+	local stamp=$tools/golangci-lint-$lint_version
+	[[ -e $stamp && -x $tools/bin/golangci-lint ]] && return
 	echo "Installing golangci-lint $lint_version into .tools"
-	rm -f "$tools/bin/golangci-lint"
+	rm -f "$tools/bin/golangci-lint" "$tools"/golangci-lint-*
 	with_conda golangci-lint "$lint_version" ||
 		GOBIN=$tools/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$lint_version"
+	touch "$stamp"
 }
 
 install_program() {
