@@ -116,8 +116,8 @@ func arithmetic() timelines {
 	}
 
 	var spaced []row
-	for i := range time.Duration(10) {
-		spaced = append(spaced, row{2 * i * second, take(logged(10, minute)), "allowed"})
+	for at := 0 * second; at < 20*second; at += 2 * second {
+		spaced = append(spaced, row{at, take(logged(10, minute)), "allowed"})
 	}
 	all["a log waits for its oldest entry, not for a whole window"] = append(spaced,
 		row{20 * second, take(logged(10, minute)), "refused retry=40s"},

@@ -1,0 +1,161 @@
+package memory
+
+import (
+	"math/rand/v2"
+	"runtime"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/weir/weir/internal/algo"
+	"github.com/weir/weir/internal/store"
+)
+
+var rateKinds = []algo.Kind{
+	algo.SlidingWindow, algo.TokenBucket, algo.SlidingLog, algo.FixedWindow, algo.LeakyBucket, algo.Quota,
+}
+
+// limit is one limit in one store, on a clock that the test sets.
+type limit struct {
+	*Store
+	op  store.Op
+	now time.Duration
+}
+
+// newLimit admits amount at once, whatever the kind.
+func newLimit(t *testing.T, s *Store, kind algo.Kind, amount int64, window time.Duration) *limit {
+	t.Helper()
+	rule, err := algo.NewRule(algo.Spec{
+		Kind: kind, Amount: amount, Window: window, Burst: amount,
+		MaxWait: window - window/time.Duration(max(amount, 1)), Calendar: algo.Calendar{Period: algo.Day},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return &limit{Store: s, op: store.Op{Space: store.NewSpace("", rule, ""), Rule: rule, Lease: algo.Forever}}
+}
+
+func (l *limit) apply(verb store.Verb, key string, cost int64) store.Result {
+	ops, out := []store.Op{l.op}, make([]store.Result, 1)
+	ops[0].Key, ops[0].Cost = key, cost
+	l.Apply(store.Call{Verb: verb, Now: l.now.Microseconds(), Ops: ops}, out)
+	return out[0]
+}
+
+func (l *limit) take(key string, cost int64) (result store.Result) {
+	l.Take(l.op.Space, l.op.Rule, key, cost, l.now.Microseconds(), &result)
+	return result
+}
+
+func (l *limit) allows(key string) bool { return l.take(key, 1).Verdict == algo.Allowed }
+
+func (l *limit) remembers(key string) bool { return l.apply(store.Peek, key, 0).Reset > 0 }
+
+func (l *limit) flood(prefix string, keys int) {
+	for i := range keys {
+		l.take(prefix+strconv.Itoa(i), 1)
+	}
+}
+
+func TestTakeAgreesWithApply(t *testing.T) {
+	for _, kind := range rateKinds {
+		random := rand.New(rand.NewPCG(uint64(kind), 0))
+		fast, full := New(100), New(100)
+		var now time.Duration
+		for step := range 2000 {
+			now += time.Duration(random.Int64N(int64(6*time.Hour))) * time.Duration(random.IntN(2))
+			amount, cost, key := random.Int64N(8), random.Int64N(4), strconv.Itoa(random.IntN(2))
+			a, b := newLimit(t, fast, kind, amount, 24*time.Hour), newLimit(t, full, kind, amount, 24*time.Hour)
+			a.now, b.now = now, now
+			got, want := a.take(key, cost), b.apply(store.Take, key, cost)
+			if got.Charge = want.Charge; got != want {
+				t.Fatalf("%v, step %d: Take gave %+v, and Apply %+v", kind, step, got, want)
+			}
+		}
+	}
+}
+
+func TestConcurrentTakesAdmitExactlyTheLimit(t *testing.T) {
+	for _, kind := range rateKinds {
+		l := newLimit(t, New(DefaultMaxKeys), kind, 10, time.Hour)
+		var admitted atomic.Int64
+		var callers sync.WaitGroup
+		for range 16 {
+			callers.Go(func() {
+				for key := range 200 {
+					if l.allows(strconv.Itoa(key)) {
+						admitted.Add(1)
+					}
+				}
+			})
+		}
+		callers.Wait()
+		if got := admitted.Load(); got != 2000 {
+			t.Errorf("%v: 200 keys of 10 admitted %d", kind, got)
+		}
+	}
+}
+
+func TestOwnClockFollowsTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLimit(t, New(10), algo.FixedWindow, 1, time.Minute)
+		l.now = store.OwnClock * time.Microsecond
+		time.Sleep(45 * time.Second) // a bubble starts at midnight
+		if got := algo.Duration(l.take("a", 1).Reset); got != 15*time.Second {
+			t.Errorf("the window ends in %v, want 15s", got)
+		}
+	})
+}
+
+func TestDecisionsDoNotAllocate(t *testing.T) {
+	for _, kind := range rateKinds {
+		l := newLimit(t, New(DefaultMaxKeys), kind, 10, time.Second)
+		// One run of many calls, because AllocsPerRun rounds its average down.
+		allocs := testing.AllocsPerRun(1, func() {
+			for range 1000 {
+				l.now += 70 * time.Millisecond
+				l.take("a", 1)
+				l.apply(store.Take, "a", 1)
+				l.apply(store.Peek, "a", 1)
+			}
+		})
+		if allocs != 0 {
+			t.Errorf("%v: %v allocations", kind, allocs)
+		}
+	}
+}
+
+func TestMemoryFollowsUseAndNotTheLimit(t *testing.T) {
+	const keys = 100_000
+	for kind, most := range map[algo.Kind]int64{algo.TokenBucket: 96, algo.SlidingLog: 256} {
+		before := liveBytes()
+		l := newLimit(t, New(DefaultMaxKeys), kind, 1_000_000, time.Hour)
+		l.flood("", keys)
+		if each := (liveBytes() - before) / keys; each > most || l.Stats().Keys != keys {
+			t.Errorf("%v: %d keys take %d bytes each, want %d of at most %d", kind, l.Stats().Keys, each, keys, most)
+		}
+	}
+}
+
+func TestALogGivesItsMemoryBack(t *testing.T) {
+	l := newLimit(t, New(10), algo.SlidingLog, 1_000_000, time.Second)
+	before := liveBytes()
+	for range 100_000 {
+		l.take("a", 1)
+	}
+	l.now = time.Second
+	l.take("a", 1)
+	if kept := liveBytes() - before; kept > 200_000 || !l.remembers("a") {
+		t.Errorf("a log with one entry keeps %d bytes", kept)
+	}
+}
+
+func liveBytes() int64 {
+	runtime.GC()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
