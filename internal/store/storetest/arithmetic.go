@@ -1,10 +1,6 @@
 package storetest
 
-import (
-	"time"
-
-	"github.com/weir/weir/internal/algo"
-)
+import "github.com/weir/weir/internal/algo"
 
 func arithmetic() timelines {
 	all := timelines{
