@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/weir/weir/internal/algo"
@@ -18,12 +19,20 @@ const (
 	longestPause = int64(400 * day / µs)
 )
 
+// testModel plays several games at once, so that a store that batches calls mixes theirs.
 func testModel(t *testing.T, s store.Store) {
-	for seed := range uint64(modelSeeds) {
-		if err := agree(s, seed); err != nil {
-			t.Fatal(err)
-		}
+	const players = 4
+	var games sync.WaitGroup
+	for first := range uint64(players) {
+		games.Go(func() {
+			for seed := first; seed < modelSeeds && !t.Failed(); seed += players {
+				if err := agree(s, seed); err != nil {
+					t.Error(err)
+				}
+			}
+		})
 	}
+	games.Wait()
 }
 
 // game is one random timeline, played through a store and the model.
