@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/weir/weir/internal/algo"
@@ -19,20 +18,13 @@ const (
 	longestPause = int64(400 * day / µs)
 )
 
-// testModel plays several games at once, so that a store that batches calls mixes theirs.
+// testModel plays one game at a time, because a store may sweep every key by the time of any call.
 func testModel(t *testing.T, s store.Store) {
-	const players = 4
-	var games sync.WaitGroup
-	for first := range uint64(players) {
-		games.Go(func() {
-			for seed := first; seed < modelSeeds && !t.Failed(); seed += players {
-				if err := agree(s, seed); err != nil {
-					t.Error(err)
-				}
-			}
-		})
+	for seed := range uint64(modelSeeds) {
+		if err := agree(s, seed); err != nil {
+			t.Fatal(err)
+		}
 	}
-	games.Wait()
 }
 
 // game is one random timeline, played through a store and the model.
