@@ -70,13 +70,17 @@ func New(limit Limit, options ...Option) (*Limiter, error) {
 
 // Allow decides one request for key, and charges it if it passes. It never waits
 // for the limit, and in memory it does not allocate.
-func (l *Limiter) Allow(ctx context.Context, key string, terms ...Term) (Decision, error) {
+func (l *Limiter) Allow(ctx context.Context, key string, terms ...Term) (d Decision, err error) {
 	if !l.direct || len(terms) > 0 {
 		return l.decide(ctx, store.Take, key, terms)
 	}
-	var result store.Result
-	l.core.Memory.Take(l.core.Op.Space, l.core.Op.Rule, key, 1, store.OwnClock, &result)
-	return decisionOf(l.core.Name, &result), nil
+	// Each field is written once, in place: copying a Decision costs as much as making it.
+	verdict, standing, delay := l.core.Memory.Take(&l.core.Op, key, store.OwnClock)
+	d.Allowed, d.Reason = verdict == algo.Allowed, Reason(verdict)
+	d.Name, d.Limit, d.Remaining = l.core.Name, l.core.Op.Rule.Size, standing.Remaining
+	d.RetryAfter, d.ResetAfter = algo.Duration(standing.RetryAfter), algo.Duration(standing.Reset)
+	d.Delay = algo.Duration(delay)
+	return d, nil
 }
 
 // Peek returns the decision that [Limiter.Allow] would make, and charges nothing.
@@ -127,7 +131,7 @@ func (l *Limiter) decide(ctx context.Context, verb store.Verb, key string, terms
 	if verb == store.Take && slices.ContainsFunc(ops, takesSlot) {
 		return Decision{}, errNeedsAcquire
 	}
-	results := append(make([]store.Result, 0, stackOps), make([]store.Result, len(ops))...)
+	results := slices.Grow(make([]store.Result, 0, stackOps), len(ops))[:len(ops)]
 	if err := l.core.Apply(ctx, verb, ops, results); err != nil {
 		return Decision{}, fmt.Errorf("weir: %w", err)
 	}

@@ -133,7 +133,8 @@ func (m *middleware) serve(w http.ResponseWriter, r *http.Request, next http.Han
 func (m *middleware) take(r *http.Request, op *store.Op, result *store.Result) (hold *engine.Hold, err error) {
 	slot := op.Rule.Kind == algo.Concurrency
 	if !slot && m.core.Shared == nil && m.core.Clock == nil {
-		m.core.Memory.Take(op.Space, op.Rule, op.Key, op.Cost, store.OwnClock, result)
+		result.Size = op.Rule.Size
+		result.Verdict, result.Standing, result.Delay = m.core.Memory.Take(op, op.Key, store.OwnClock)
 		return nil, nil
 	}
 	ops, out := []store.Op{*op}, make([]store.Result, 1)

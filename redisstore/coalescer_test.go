@@ -119,7 +119,7 @@ func TestFullQueueRefusesAndNeverFailsOpen(t *testing.T) {
 	srv := redistest.Start(t)
 	s := connect(t, srv.URL())
 	lim := limiter(t, s, bucketOf(10), weir.WithFailureMode(weir.FailOpen))
-	others := make([]weir.Term, 127) // so that two calls fill a batch
+	others := make([]weir.Term, 126) // so that two calls fill a batch
 	for i := range others {
 		others[i] = weir.Also(bucketOf(1000), string(rune('a'+i)), 1)
 	}

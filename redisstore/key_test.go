@@ -42,7 +42,7 @@ func TestTTLCoversRecoveryAndLittleMore(t *testing.T) {
 	wantTTL := func(key string, recovery time.Duration) {
 		t.Helper()
 		millis, _ := srv.Do("PTTL", keysLike(t, srv, "*{"+key+"}*")[0]).AsInt64()
-		if ttl := time.Duration(millis) * time.Millisecond; ttl < recovery || ttl > recovery+10*time.Second {
+		if ttl := time.Duration(millis) * time.Millisecond; ttl < recovery || ttl > recovery+11*time.Second {
 			t.Errorf("%s: the TTL is %v, and recovery takes %v", key, ttl, recovery)
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"embed"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"io/fs"
 	"math"
@@ -32,16 +31,9 @@ var script = sync.OnceValue(func() *rueidis.Lua {
 	return rueidis.NewLuaScript(string(source))
 })
 
-const (
-	// maxBatch is the most ops in one run of the script, which counts them in bytes.
-	// It also keeps Redis from being blocked for more than about a millisecond.
-	maxBatch = 256
-
-	resultBytes     = 1 + 4*8
-	verdictUnusable = 255
-)
-
-var errUnusable = errors.New("a counter's key holds something else, or Redis's clock is a day or more off")
+// maxBatch is the most ops in one run of the script, which counts them in bytes.
+// It also keeps Redis from being blocked for more than about a millisecond.
+const maxBatch = 255
 
 // step is an op in a batch.
 type step struct {
@@ -83,14 +75,14 @@ type encoder struct {
 
 var encoders = sync.Pool{New: func() any { return &encoder{keyIndex: make(map[counterID]byte)} }}
 
-// runScript carries out steps and returns the reply, which has resultBytes for each.
+// runScript carries out steps and returns the reply, for decode.
 func runScript(ctx context.Context, conn *redisconn.Conn, prefix string, steps []step) (string, error) {
 	e := encoders.Get().(*encoder)
 	keys, args := e.encode(prefix, steps)
 	encoders.Put(e)
 
 	reply, err := conn.Run(ctx, script(), keys, args).ToString()
-	if err == nil && len(reply) != len(steps)*resultBytes {
+	if err == nil && len(reply) != len(steps)*resultBytes+timeBytes {
 		err = fmt.Errorf("the script answered %d ops with %d bytes", len(steps), len(reply))
 	}
 	return reply, err
@@ -100,9 +92,14 @@ func (e *encoder) encode(prefix string, steps []step) (keys, args []string) {
 	e.recipes, e.text, e.ends, e.program = e.recipes[:0], e.text[:0], e.ends[:0], e.program[:0]
 	for i := range steps {
 		s := &steps[i]
-		e.program = append(e.program, e.indexKey(prefix, s), e.indexRecipe(s), flag(s.endsCall))
+		e.program = append(e.program, e.indexKey(prefix, s), e.indexRecipe(s), flag(s.endsCall), 0)
 	}
 	clear(e.keyIndex)
+	var seen [maxBatch + 1]bool
+	for i := len(e.program) - 4; i >= 0; i -= 4 {
+		key := e.program[i]
+		e.program[i+3], seen[key] = flag(!seen[key]), true
+	}
 	keyCount := len(e.ends)
 	e.addArgument(append(e.text, e.program...))
 	for i := range e.recipes {
@@ -120,13 +117,14 @@ func (e *encoder) addArgument(text []byte) {
 	e.text, e.ends = text, append(e.ends, len(text))
 }
 
+// indexKey and indexRecipe count from 1, as Lua does.
 func (e *encoder) indexKey(prefix string, s *step) byte {
 	id := counterID{s.Space.Sum, s.Key}
 	index, known := e.keyIndex[id]
 	if !known {
+		e.addArgument(appendKey(e.text, prefix, &s.Op))
 		index = byte(len(e.ends))
 		e.keyIndex[id] = index
-		e.addArgument(appendKey(e.text, prefix, &s.Op))
 	}
 	return index
 }
@@ -136,17 +134,17 @@ func (e *encoder) indexRecipe(s *step) byte {
 	// Sending a recipe twice is harmless, so the search stays short.
 	recent := max(0, len(e.recipes)-16)
 	if i := slices.Index(e.recipes[recent:], r); i >= 0 {
-		return byte(recent + i)
+		return byte(recent + i + 1)
 	}
 	e.recipes = append(e.recipes, r)
-	return byte(len(e.recipes) - 1)
+	return byte(len(e.recipes))
 }
 
 func appendRecipe(text []byte, r *recipe) []byte {
 	rule := r.rule
 	text = append(text, byte(r.verb), byte(rule.Kind), flag(r.shadow), byte(rule.Refusal(r.cost)))
-	text = appendNumbers(text, r.now, r.cost, rule.Amount, rule.Window, rule.Size, rule.Slack, rule.MaxWait,
-		rule.MaxCost(), r.lease, r.mark, r.charged)
+	text = appendNumbers(text, r.now, r.cost, rule.Amount, rule.Window, rule.Size, rule.Slack,
+		r.lease, r.mark, r.charged)
 	if rule.Kind != algo.Quota {
 		return text
 	}
@@ -172,37 +170,4 @@ func flag(set bool) byte {
 		return 1
 	}
 	return 0
-}
-
-// decode reads the results of call from the start of reply.
-func decode(reply string, call store.Call, out []store.Result) error {
-	for i := range call.Ops {
-		text := reply[i*resultBytes:][:resultBytes]
-		if text[0] == verdictUnusable {
-			return errUnusable
-		}
-		result := &out[i]
-		*result = store.Result{Verdict: algo.Verdict(text[0])}
-		if call.Verb != store.Take && call.Verb != store.Peek {
-			continue
-		}
-		result.Size = call.Ops[i].Rule.Size
-		result.Remaining, result.Reset = max(0, number(text[1:])), number(text[9:])
-		result.Delay, result.Charge.Mark = number(text[17:]), number(text[25:])
-		if result.Verdict.Exceeded() {
-			result.RetryAfter = result.Reset
-		}
-	}
-	if call.Verb == store.Take && store.Passed(call.Ops, out) {
-		for i := range call.Ops {
-			if out[i].Verdict == algo.Allowed {
-				out[i].Charge.Made, out[i].Charge.Cost = true, call.Ops[i].Cost
-			}
-		}
-	}
-	return nil
-}
-
-func number(text string) int64 {
-	return int64(math.Float64frombits(binary.LittleEndian.Uint64([]byte(text[:8]))))
 }

@@ -45,3 +45,22 @@ func (s *State) Delay(now int64) int64 {
 	}
 	return s.timeToDrain(0) + s.At - now
 }
+
+// Spend is the busiest path, in a straight line: Advance, Fits, Charge and Standing
+// for a cost of 1, on a token bucket whose rule has not changed. Reset is as in Standing.
+func (s *State) Spend(now int64) (allowed bool, remaining, reset int64) {
+	if now > s.At {
+		s.drain(now)
+	}
+	size, target := s.Rule.Size, int64(0)
+	if allowed = s.Used < size; allowed {
+		if s.Used == 0 {
+			s.nextMark()
+		}
+		s.Used++
+	}
+	if remaining = size - s.Used; remaining <= 0 {
+		remaining, target = 0, size-1
+	}
+	return allowed, remaining, s.timeToDrain(target) + s.At - now
+}

@@ -90,3 +90,10 @@ func (c Counter) timeToExpire(target int64) int64 {
 	}
 	return live[i].expires - c.At
 }
+
+// RemoteStanding is Counter.Standing where the entries are kept elsewhere. For a log,
+// roomAt is when it next has room for the cost.
+func (s *State) RemoteStanding(v Verdict, cost, now, roomAt int64) Standing {
+	only := [...]entry{{expires: roomAt, cost: s.Used}}
+	return Counter{State: s, Entries: &Entries{all: only[:]}}.Standing(v, cost, now)
+}

@@ -1,21 +1,22 @@
--- The files in this folder are joined, in order, into one script. It mirrors
--- package algo, where the reasons are given. Numbers here are doubles, which are
--- exact below 2^53.
+-- The files in this folder are joined, in order, into one script. It mirrors the
+-- part of package algo that changes state, and the reasons are given there.
+-- Numbers here are doubles, which are exact below 2^53.
 
-local call, pcall_redis = redis.call, redis.pcall
-local pack, unpack_fields, format = struct.pack, struct.unpack, string.format
-local max, min = math.max, math.min
+local call, pack, unpack_fields, format = redis.call, struct.pack, struct.unpack, string.format
 
-local FOREVER, MAX_USED, ESTIMATE = 2 ^ 52, 1e15, 1e6
+local FOREVER, MAX_USED = 2 ^ 52, 1e15
+local TAKE, PEEK, SETTLE, RENEW = 0, 1, 2, 3
+local SLIDING, TOKEN, LOG, FIXED, LEAKY, QUOTA, SLOTS, PENALTY = 1, 2, 3, 4, 5, 6, 7, 8
 
--- Algorithms by algo.Kind. Each has these functions of a counter c and a recipe r:
---   load(key, text)       the counter, or nil if the key holds something else
---   advance(c, r)         false if it cannot be done
---   room, wait, recovery  as in Go
---   charge(c, r, cost)    what must happen before c.used grows
+-- Redis runs the whole script on every call, so each family of algorithms is a
+-- function that defines only what the batch needs. It returns these functions of
+-- a counter c and a recipe r:
+--   load(c, text)        false if the key holds something else
+--   advance(c, r)        false if it cannot be done
+--   room(c, r), recovery(c, r)
+--   charge(c, r, cost)   optional: what must happen before c.used grows
 --   refund(c, r, amount)
---   save(c, ttl)
-local kinds = {}
+--   save(c, expiry)
 
 -- Divides a*b+add by c, for a c below 2^45.
 local function mul_div(a, b, add, c)
@@ -42,19 +43,16 @@ local function mul_div(a, b, add, c)
   return quotient, remainder
 end
 
--- Returns nil for numbers that this script cannot have written.
-local function counter(key, at, used, part, mark)
-  if at >= 0 and at < 2 ^ 53 and used >= 0 and used <= MAX_USED and part >= 0 and mark >= 0 then
-    return { key = key, at = at, used = used, part = part, mark = mark, recipe = false, dirty = false }
-  end
+-- Returns false for numbers that this script cannot have written.
+local function set_state(c, at, used, part, mark)
+  c.at, c.used, c.part, c.mark = at, used, part, mark
+  return at >= 0 and at < 2 ^ 53 and used >= 0 and used <= MAX_USED and part >= 0 and mark >= 0
 end
 
 local function next_mark(c)
-  c.mark = max(c.mark + 1, c.at)
+  c.mark = c.at > c.mark and c.at or c.mark + 1
 end
 
 local function plain_room(c, r)
   return r.size - c.used
 end
-
-local function nothing() end

@@ -63,35 +63,47 @@ func (s *Store) idOf(space *store.Space, key string) id {
 func (s *Store) shardOf(k id) int { return int(k.hi & uint64(len(s.shards)-1)) }
 
 // Take is Apply for the common call: one op, of a kind other than Concurrency or Penalty.
-// It leaves out the result's Charge.
-func (s *Store) Take(space *store.Space, rule *algo.Rule, key string, cost, now int64, out *store.Result) {
-	k := s.idOf(space, key)
+// Its results fit in registers.
+func (s *Store) Take(op *store.Op, key string, now int64) (v algo.Verdict, standing algo.Standing, delay int64) {
 	now = s.resolve(now)
+	k := s.idOf(op.Space, key)
 	sh := &s.shards[s.shardOf(k)]
 
 	sh.mu.Lock()
-	e := sh.find(k)
-	if e == nil || rule.Amount == 0 {
+	e, rule := sh.find(k), op.Rule
+	switch {
+	case e == nil || e.Rule != rule:
 		sh.mu.Unlock()
-		var results [1]store.Result
-		ops := []store.Op{{Space: space, Rule: rule, Key: key, Cost: cost}}
-		s.Apply(store.Call{Verb: store.Take, Now: now, Ops: ops}, results[:])
-		*out = results[0]
-		return
+		return s.takeFirst(op, key, now)
+	case rule.Kind == algo.TokenBucket && op.Cost == 1:
+		var allowed bool
+		if allowed, standing.Remaining, standing.Reset = e.Spend(now); !allowed {
+			v, standing.RetryAfter, e.refusedAt = algo.RateExceeded, standing.Reset, e.At+1
+		} else if e.Used == 1 {
+			e.refusedAt = 0
+		}
+	default:
+		c := sh.counter(e)
+		if c.Advance(rule, now); !c.Fits(op.Cost) {
+			v = rule.Refusal(op.Cost)
+		}
+		if e.noteVerdict(v); v == algo.Allowed {
+			delay = c.Delay(now)
+			c.Charge(op.Cost, 0)
+		}
+		standing = c.Standing(v, op.Cost, now)
 	}
-	c := sh.counter(e)
-	c.Advance(rule, now)
-	if c.Fits(cost) {
-		e.noteVerdict(algo.Allowed)
-		out.Delay = c.Delay(now)
-		c.Charge(cost, 0)
-	} else {
-		out.Verdict = rule.Refusal(cost)
-		e.noteVerdict(out.Verdict)
-	}
-	out.Size, out.Standing = rule.Size, c.Standing(out.Verdict, cost, now)
 	sh.used(now)
 	sh.mu.Unlock()
+	return v, standing, delay
+}
+
+// takeFirst is Take for a key's first request under a rule.
+func (s *Store) takeFirst(op *store.Op, key string, now int64) (algo.Verdict, algo.Standing, int64) {
+	ops, out := []store.Op{*op}, make([]store.Result, 1)
+	ops[0].Key = key
+	s.Apply(store.Call{Verb: store.Take, Now: now, Ops: ops}, out)
+	return out[0].Verdict, out[0].Standing, out[0].Delay
 }
 
 // noteVerdict remembers, for eviction, who is being refused. It comes before the charge.

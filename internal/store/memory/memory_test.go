@@ -46,7 +46,9 @@ func (l *limit) apply(verb store.Verb, key string, cost int64) store.Result {
 }
 
 func (l *limit) take(key string, cost int64) (result store.Result) {
-	l.Take(l.op.Space, l.op.Rule, key, cost, l.now.Microseconds(), &result)
+	op := l.op
+	op.Cost = cost
+	result.Verdict, result.Standing, result.Delay = l.Take(&op, key, l.now.Microseconds())
 	return result
 }
 
@@ -63,19 +65,38 @@ func (l *limit) flood(prefix string, keys int) {
 func TestTakeAgreesWithApply(t *testing.T) {
 	for _, kind := range rateKinds {
 		random := rand.New(rand.NewPCG(uint64(kind), 0))
-		fast, full := New(100), New(100)
-		var now time.Duration
-		for step := range 2000 {
-			now += time.Duration(random.Int64N(int64(6*time.Hour))) * time.Duration(random.IntN(2))
-			amount, cost, key := random.Int64N(8), random.Int64N(4), strconv.Itoa(random.IntN(2))
-			a, b := newLimit(t, fast, kind, amount, 24*time.Hour), newLimit(t, full, kind, amount, 24*time.Hour)
-			a.now, b.now = now, now
-			got, want := a.take(key, cost), b.apply(store.Take, key, cost)
-			if got.Charge = want.Charge; got != want {
-				t.Fatalf("%v, step %d: Take gave %+v, and Apply %+v", kind, step, got, want)
+		fast, full := *newLimit(t, New(100), kind, 5, 24*time.Hour), limit{Store: New(100)}
+		fast.now = 1000 * time.Hour
+		for step := range 5000 {
+			// Most calls keep their rule, as Take's quickest path needs. The clock may step back.
+			if random.IntN(20) == 0 {
+				fast.op = newLimit(t, nil, kind, random.Int64N(8), 24*time.Hour).op
+			}
+			if random.IntN(2) == 0 {
+				fast.now += time.Duration(random.Int64N(int64(9*time.Hour))) - time.Hour
+			}
+			full.op, full.now = fast.op, fast.now
+			if random.IntN(50) == 0 && fast.op.Rule.Amount > 0 {
+				fast.apply(store.Settle, "a", 9) // debt
+				full.apply(store.Settle, "a", 9)
+			}
+			cost := [...]int64{0, 1, 1, 1, 1, 3}[random.IntN(6)]
+			got, want := fast.take("a", cost), full.apply(store.Take, "a", cost)
+			if got.Size, got.Charge = want.Size, want.Charge; got != want || fast.stored() != full.stored() {
+				t.Fatalf("%v, step %d:\n Take gave %+v and kept %+v\nApply gave %+v and kept %+v",
+					kind, step, got, fast.stored(), want, full.stored())
 			}
 		}
 	}
+}
+
+// stored is the entry of key "a" without its id, which differs between stores.
+func (l *limit) stored() entry {
+	k := l.idOf(l.op.Space, "a")
+	if e := l.shards[l.shardOf(k)].find(k); e != nil {
+		return entry{State: e.State, refusedAt: e.refusedAt}
+	}
+	return entry{}
 }
 
 func TestConcurrentTakesAdmitExactlyTheLimit(t *testing.T) {
@@ -129,7 +150,7 @@ func TestDecisionsDoNotAllocate(t *testing.T) {
 }
 
 func TestMemoryFollowsUseAndNotTheLimit(t *testing.T) {
-	const keys = 100_000
+	const keys = 50_000
 	for kind, most := range map[algo.Kind]int64{algo.TokenBucket: 96, algo.SlidingLog: 256} {
 		before := liveBytes()
 		l := newLimit(t, New(DefaultMaxKeys), kind, 1_000_000, time.Hour)

@@ -1,0 +1,63 @@
+package redisstore
+
+import (
+	"encoding/binary"
+	"errors"
+	"math"
+
+	"github.com/weir/weir/internal/algo"
+	"github.com/weir/weir/internal/store"
+)
+
+// The script's reply has a result for each op, and ends with Redis's time.
+const (
+	resultBytes     = 1 + 5*8
+	timeBytes       = 8
+	verdictUnusable = 255
+)
+
+var errUnusable = errors.New("a counter's key holds something else, or Redis's clock is a day or more off")
+
+// decode reads the results of call from the start of reply. The script gives only
+// verdicts and states, because Redis's one core is the scarcer.
+func decode(reply string, call store.Call, out []store.Result) error {
+	for i := range call.Ops {
+		verdict := reply[i*resultBytes]
+		if verdict == verdictUnusable {
+			return errUnusable
+		}
+		out[i] = store.Result{Verdict: algo.Verdict(verdict)}
+	}
+	if call.Verb != store.Take && call.Verb != store.Peek {
+		return nil
+	}
+	now, passed := call.Now, store.Passed(call.Ops, out)
+	if now == store.OwnClock {
+		now = number(reply[len(reply)-timeBytes:], 0)
+	}
+	for i := range call.Ops {
+		op, result, text := &call.Ops[i], &out[i], reply[i*resultBytes+1:]
+		if result.Verdict == algo.Blocked {
+			continue
+		}
+		state := algo.State{
+			Rule: op.Rule, At: number(text, 0), Used: number(text, 1), Part: number(text, 2), Mark: number(text, 3),
+		}
+		result.Size = op.Rule.Size
+		result.Standing = state.RemoteStanding(result.Verdict, op.Cost, now, number(text, 4))
+		if !passed || result.Verdict != algo.Allowed {
+			continue
+		}
+		if call.Verb == store.Take {
+			result.Charge = store.Charge{Made: true, Cost: op.Cost, Mark: state.Mark}
+			state.Used -= op.Cost
+		}
+		result.Delay = state.Delay(now)
+	}
+	return nil
+}
+
+// number returns the nth double in text.
+func number(text string, n int) int64 {
+	return int64(math.Float64frombits(binary.LittleEndian.Uint64([]byte(text[8*n:][:8]))))
+}
