@@ -1,150 +1,70 @@
 package policy
 
 import (
-	"fmt"
-	"regexp"
-	"slices"
+	"strconv"
 	"strings"
-	"time"
 
 	"github.com/weir/weir/internal/algo"
 	"github.com/weir/weir/internal/store"
+	"github.com/weir/weir/internal/wire"
 )
 
 // Limit is one entry of limits.
 type Limit struct {
 	Name        string // safe as it is in a header, a Redis key and a metric
 	Description string
-	Rule        *algo.Rule
-	Space       *store.Space
-	Per         Per
+	Unit        string // a label for what is counted; "" if not set
+	Index       int
+	Own         *Terms            // the limit's own numbers
+	Plans       map[string]*Terms // by plan name, in lower case
+	Routes      []*Route          // nil covers every request
+	Except      []*Route
+	When        []Condition // all must hold
+	Cost        Cost
+	OnFailure   *store.FailureMode // nil if not set
+	Shadow      bool
+	Secondary   bool
+	CountStatus []int      // sorted, with 4xx written out; nil counts every request
+	Block       *algo.Rule // of kind algo.Penalty, or nil
+	StartDay    *Attr      // set when start_day is an attribute
 	Source      Source
 }
 
-// Per says whose requests share a count.
-type Per string
-
-// The values of per.
-const (
-	Caller Per = "caller" // the default; a caller is known by IP address
-	IP     Per = "ip"
-	Global Per = "global"
-)
-
-// String returns the name that a policy file uses.
-func (p Per) String() string { return string(p) }
-
-// MaxLimits is the most limits that can cover a request. Each may take two of a store call's ops.
-const MaxLimits = store.MaxOps / 2
-
-const exampleLimit = "api: {rate: 100/min}"
-
-var (
-	safeName   = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
-	pers       = choices[Per]{Caller, IP, Global}
-	algorithms = choices[algo.Kind]{
-		algo.SlidingWindow, algo.TokenBucket, algo.SlidingLog, algo.FixedWindow, algo.LeakyBucket,
+// TermsFor returns the numbers of a plan, named in lower case. An unknown plan has the limit's own.
+func (l *Limit) TermsFor(plan string) *Terms {
+	if terms := l.Plans[plan]; terms != nil {
+		return terms
 	}
-)
-
-// draft is a limit as it is written, before its keys are checked against each other.
-type draft struct {
-	Limit
-	algorithm   algo.Kind
-	rate        Rate
-	burst       int64
-	maxWait     time.Duration
-	quota       quota
-	zone        *time.Location
-	startDay    int
-	concurrency int64
+	return l.Own
 }
 
-var limitKeys = keys[draft]{
-	{"rate", func(r *reader, d *draft, e entry) { d.rate = scalar(r, e, ParseRate) }},
-	{"burst", func(r *reader, d *draft, e entry) { d.burst = scalar(r, e, parseCount) }},
-	{"algorithm", func(r *reader, d *draft, e entry) { d.algorithm = scalar(r, e, algorithms.parse) }},
-	{"max_wait", func(r *reader, d *draft, e entry) { d.maxWait = scalar(r, e, ParseDuration) }},
-	{"quota", func(r *reader, d *draft, e entry) { d.quota = scalar(r, e, parseQuota) }},
-	{"timezone", func(r *reader, d *draft, e entry) { d.zone = scalar(r, e, parseZone) }},
-	{"start_day", func(r *reader, d *draft, e entry) { d.startDay = scalar(r, e, parseDay) }},
-	{"concurrency", func(r *reader, d *draft, e entry) { d.concurrency = scalar(r, e, parseCount) }},
-	{"per", func(r *reader, d *draft, e entry) { d.Per = scalar(r, e, pers.parse) }},
-	{"description", func(r *reader, d *draft, e entry) { d.Description = scalar(r, e, parseText) }},
+// Cost is what a request is charged under one limit.
+type Cost struct {
+	Default int64
+	Routes  map[*Route]int64
 }
 
-func readLimits(r *reader, e entry) []*Limit {
-	entries, ok := mapping(r, e, "named limits such as "+exampleLimit)
-	if ok && len(entries) == 0 {
-		r.errs.Add(e.Pos, "limits is empty; add one, such as %s", exampleLimit)
-	}
-	var limits []*Limit
-	for _, child := range entries {
-		limits = append(limits, readLimit(r, child))
-	}
-	checkTogether(r, limits)
-	return limits
+// Terms is a limit with one set of numbers.
+type Terms struct {
+	Unlimited  bool   // then only Source is set
+	Per        []Attr // empty for global
+	Rule       *algo.Rule
+	Space      *store.Space
+	BlockSpace *store.Space // set with Limit.Block
+	Wire       *wire.Limit
+	Source     Source
+
+	byStartDay []algo.Rule // from day 1, with Limit.StartDay
 }
 
-func readLimit(r *reader, e entry) *Limit {
-	d := draft{Limit: Limit{Name: e.Key, Per: Caller, Source: Source{e}}}
-	if !safeName.MatchString(d.Name) {
-		r.errs.Add(e.Pos, "%s cannot name a limit; use up to 64 of A-Z, a-z, 0-9, _, - and ., with a letter or digit first",
-			quote(d.Name))
+// RuleFor returns the rule of a caller whose Limit.StartDay has this value. It is Rule for a missing or wrong day.
+func (t *Terms) RuleFor(startDay string) *algo.Rule {
+	if t.byStartDay == nil || startDay == "" {
+		return t.Rule
 	}
-	if e.Value.Text != "" && slices.Contains(limitKeys.names(), strings.ToLower(d.Name)) {
-		r.errs.Add(e.Pos, "%s must go under a limit's name, as in %s", d.Name, exampleLimit)
-		return &d.Limit
+	day, err := strconv.Atoi(strings.TrimSpace(startDay))
+	if err != nil || day < 1 || day > len(t.byStartDay) {
+		return t.Rule
 	}
-	e.Key = "the limit " + quote(d.Name)
-	if rule := d.rule(r, limitKeys.read(r, &d, e)); rule != nil {
-		d.setRule(rule)
-	}
-	return &d.Limit
-}
-
-func (l *Limit) setRule(rule *algo.Rule) {
-	l.Rule, l.Space = rule, store.NewSpace(l.Name, rule, l.Per.String())
-}
-
-// checkTogether checks the limits that one request meets.
-func checkTogether(r *reader, limits []*Limit) {
-	if len(limits) > MaxLimits {
-		r.errs.Add(limits[MaxLimits].Source.Pos(), "%d limits cover every request, and at most %d may",
-			len(limits), MaxLimits)
-	}
-	var delays *Limit
-	for _, limit := range limits {
-		switch {
-		case limit.Rule == nil || limit.Rule.MaxWait == 0:
-		case delays == nil:
-			delays = limit
-		default:
-			r.errs.Add(limit.Source.Pos("max_wait"), "%s and %s both delay requests, and only one may; remove one max_wait",
-				quote(delays.Name), quote(limit.Name))
-		}
-	}
-}
-
-func parseZone(name string) (*time.Location, error) {
-	switch strings.ToLower(name) {
-	case "utc":
-		return time.UTC, nil
-	case "", "local", "localtime":
-		return nil, fmt.Errorf("%s can differ between instances; write a name such as UTC or Europe/Berlin", quote(name))
-	}
-	zone, err := time.LoadLocation(name)
-	if err != nil {
-		return nil, fmt.Errorf("unknown time zone %s; write an IANA name with its capitals, such as America/New_York",
-			quote(name))
-	}
-	return zone, nil
-}
-
-func parseDay(text string) (int, error) {
-	day, err := parseCount(text)
-	if err != nil || day < 1 || day > 31 {
-		return 0, fmt.Errorf("%s is not a day; write 1 to 31 for a month, or 1 (Monday) to 7 for a week", quote(text))
-	}
-	return int(day), nil
+	return &t.byStartDay[day-1]
 }

@@ -4,7 +4,7 @@ package policy
 import (
 	"fmt"
 
-	"github.com/weir/weir/internal/algo"
+	"github.com/weir/weir/internal/route"
 	"github.com/weir/weir/internal/store"
 	"github.com/weir/weir/internal/wire"
 	"github.com/weir/weir/internal/yamltree"
@@ -12,15 +12,38 @@ import (
 
 // Policy is a valid policy. Requests share it, so nothing in it may be changed.
 type Policy struct {
-	Limits    []*Limit // in file order; at least one
-	OnFailure store.FailureMode
-	Response  Response
-	Source    Source
+	Name, DocsURL string
+	OnFailure     store.FailureMode
+	Identify      Identify
+	Plans         []*Plan
+	Routes        []*Route     // in file order
+	Table         *route.Table // never nil; a match's Route is an index of Routes
+	Limits        []*Limit     // in file order; at least one
+	General       []*Limit     // those that name no routes
+	Response      Response
+	Source        Source
 }
 
-// Response is what callers are told.
-type Response struct {
-	Families wire.Families
+// Anonymous is the plan of a caller that no source verifies. A policy need not declare it.
+const Anonymous = "anonymous"
+
+// Plan is one entry of plans.
+type Plan struct {
+	Name        string // in lower case
+	Description string
+	Source      Source
+}
+
+// Route is one entry of routes: a class of endpoints.
+type Route struct {
+	Name      string
+	Index     int
+	Patterns  []*route.Pattern
+	Exempt    bool
+	OnFailure *store.FailureMode // nil if not set
+	Body      *Envelope          // nil if not set
+	Limits    []*Limit           // those whose routes name this one, in file order
+	Source    Source
 }
 
 // Load reads the policy file at path.
@@ -47,25 +70,8 @@ func Parse(name string, data []byte) (*Policy, error) {
 	return p, nil
 }
 
-// PerIP returns the policy with one limit, named "default", that allows each IP address the rate.
-func PerIP(rate string) (*Policy, error) {
-	parsed, err := ParseRate(rate)
-	if err != nil {
-		return nil, err
-	}
-	rule, err := algo.NewRule(algo.Spec{Kind: algo.SlidingWindow, Amount: parsed.Amount, Window: parsed.Window})
-	if err != nil {
-		return nil, fmt.Errorf("%q: %w", rate, err)
-	}
-	limit := &Limit{Name: "default", Per: IP}
-	limit.setRule(rule)
-	p := defaults()
-	p.Limits = []*Limit{limit}
-	return p, nil
-}
-
 func defaults() *Policy {
-	return &Policy{OnFailure: store.FailLocal, Response: Response{Families: wire.DefaultFamilies}}
+	return &Policy{OnFailure: store.FailLocal, Response: Response{Format: wire.Format{Families: wire.DefaultFamilies}}}
 }
 
 var policyKeys = keys[Policy]{
@@ -76,7 +82,7 @@ var policyKeys = keys[Policy]{
 }
 
 var responseKeys = keys[Response]{
-	{"headers", func(r *reader, to *Response, e entry) { to.Families = readFamilies(r, e) }},
+	{"headers", func(r *reader, to *Response, e entry) { to.Format.Families = readFamilies(r, e) }},
 }
 
 var failureModes = choices[store.FailureMode]{store.FailLocal, store.FailOpen, store.FailClosed}

@@ -1,0 +1,52 @@
+package policy
+
+import (
+	"time"
+
+	"github.com/weir/weir/internal/clientip"
+)
+
+// Identify says how callers are known.
+type Identify struct {
+	Client  clientip.Config
+	Sources []IdentitySource // the first that verifies a caller counts
+}
+
+// IdentitySource is one entry of sources. Exactly one of its pointers is set.
+type IdentitySource struct {
+	APIKey  *APIKey
+	JWT     *JWT
+	Lookup  *Lookup
+	Headers *Headers
+	Source  Source
+}
+
+// APIKey finds callers in a key file.
+type APIKey struct {
+	Header string
+	File   string // resolved against the policy's folder
+}
+
+// JWT believes the claims of a signed token.
+type JWT struct {
+	Header           string
+	JWKS             string // an http or https URL, or else a resolved file path
+	Issuer, Audience string
+	Algorithms       []string // asymmetric ones only, spelled as in a token
+	Claims           []Binding
+}
+
+// Lookup asks a service who holds a credential.
+type Lookup struct {
+	Header, URL    string
+	Timeout, Cache time.Duration
+}
+
+// Headers believes what a trusted proxy says.
+type Headers struct{ Bindings []Binding }
+
+// Binding fills key, user, tenant, plan or attr.NAME from a claim, or from a header named in canonical form.
+type Binding struct {
+	Attr Attr
+	From string
+}
