@@ -85,7 +85,7 @@ func measure(t *trial, sc scenario, c contender, keys []string, span time.Durati
 
 	if sc.redis {
 		s[redisCPU] = (redisSeconds(t) - cpuBefore) * 1e6 / decisions
-		if expired := infoField(t, redisInfo(t, "stats"), "expired_keys"); expired > 0 {
+		if expired := infoField(t, redisInfo(t, "stats"), "expired_keys"); expired > 1 { // one is Weir's probe
 			t.Fatalf("%v keys expired, and all must stay live", expired)
 		}
 	}
