@@ -1,0 +1,58 @@
+package gate
+
+import (
+	"context"
+	"net/http"
+	"strings"
+
+	"github.com/weir/weir/internal/enforce"
+	"github.com/weir/weir/internal/identity"
+)
+
+// Caller is a verified caller, in the attributes that a policy names. Any may be empty.
+type Caller struct {
+	Tenant string
+	User   string
+	Key    string // an id for the credential, which is logged and stored; never the credential itself
+	Plan   string
+	Attrs  map[string]string // attr.NAME, by NAME
+}
+
+// WithCaller has identify say who is calling, such as from what earlier middleware
+// has verified. When it returns false, the policy's own sources are asked.
+func WithCaller(identify func(*http.Request) (Caller, bool)) Option {
+	return func(c *config) {
+		c.Caller = func(r *http.Request) *identity.Identity {
+			caller, known := identify(r)
+			if !known {
+				return nil
+			}
+			id := &identity.Identity{
+				Tenant: caller.Tenant, User: caller.User, Key: caller.Key, Plan: strings.ToLower(caller.Plan),
+				Source: "the program",
+			}
+			for name, value := range caller.Attrs {
+				id.Attrs = append(id.Attrs, identity.Attr{Name: strings.ToLower(name), Value: value})
+			}
+			return id
+		}
+	}
+}
+
+// CallerFrom returns the caller of a request that [Gate.Handler] passed on. It
+// reports false for an anonymous caller, and on an exempt route, where nobody asks.
+func CallerFrom(ctx context.Context) (Caller, bool) {
+	j := enforce.JudgementFrom(ctx)
+	if j == nil || j.Caller == nil {
+		return Caller{}, false
+	}
+	id := j.Caller
+	caller := Caller{Tenant: id.Tenant, User: id.User, Key: id.Key, Plan: id.Plan}
+	if len(id.Attrs) > 0 {
+		caller.Attrs = make(map[string]string, len(id.Attrs))
+	}
+	for _, attr := range id.Attrs {
+		caller.Attrs[attr.Name] = attr.Value
+	}
+	return caller, true
+}

@@ -1,0 +1,167 @@
+package enforce
+
+import (
+	"log/slog"
+	"net/http"
+	"slices"
+
+	"github.com/weir/weir/internal/algo"
+	"github.com/weir/weir/internal/engine"
+	"github.com/weir/weir/internal/route"
+	"github.com/weir/weir/internal/store"
+	"github.com/weir/weir/internal/wire"
+)
+
+// stackOps is how many limits a request can have before their scratch space is allocated.
+const stackOps = 8
+
+// Admission is the decision on one request.
+type Admission struct {
+	Judgement
+	Allowed bool
+	Refusal wire.Refusal // if not Allowed
+	Fields  wire.Fields
+
+	request *http.Request
+	charges []Charge // nil if nothing can be settled
+	hold    *engine.Hold
+
+	// Room for a usual request, so that it needs one allocation.
+	matchRoom [1]route.Match
+	limitRoom [3]Applied
+}
+
+// Admit judges req and charges it. If a leaky bucket delays it, Admit waits for its turn.
+func (e *Enforcer) Admit(req *Request) (*Admission, *Error) {
+	a := new(Admission)
+	if err := e.admit(req, a); err != nil {
+		return nil, err
+	}
+	return a, nil
+}
+
+func (e *Enforcer) admit(req *Request, a *Admission) *Error {
+	a.request, a.Matches, a.Limits = req.HTTP, a.matchRoom[:0], a.limitRoom[:0]
+	if err := e.judge(req, &a.Judgement); err != nil {
+		return err
+	}
+	if a.Preflight {
+		return e.admitPreflight(a)
+	}
+	ops := a.appendOps(make([]store.Op, 0, stackOps))
+	if a.Allowed = len(ops) == 0; a.Allowed {
+		return nil
+	}
+	results := slices.Grow(make([]store.Result, 0, stackOps), len(ops))[:len(ops)]
+	if err := e.take(req, a, ops, results); err != nil {
+		return errUndecided
+	}
+	a.Allowed = store.Passed(ops, results)
+	a.noteResults(ops, results)
+	e.reportShadows(a)
+
+	if delay := engine.Delay(ops, results); a.Allowed && engine.Sleep(req.HTTP.Context(), delay) != nil {
+		// The turn is forfeited, and the slots are not.
+		if a.Finish(Outcome{}); req.Hold > 0 {
+			_ = e.Settle(a.charges, Outcome{})
+		}
+		return errUndecided
+	}
+	e.describe(a)
+	return nil
+}
+
+// appendOps gives each limit its op, and one with block_for a penalty after it.
+func (a *Admission) appendOps(ops []store.Op) []store.Op {
+	for i := range a.Limits {
+		applied := &a.Limits[i]
+		if applied.Terms.Unlimited {
+			continue
+		}
+		ops = append(ops, applied.Op)
+		if applied.Limit.Block != nil {
+			penalty := applied.Op
+			penalty.Space, penalty.Rule, penalty.Cost = applied.Terms.BlockSpace, applied.Limit.Block, 0
+			ops = append(ops, penalty)
+		}
+	}
+	return ops
+}
+
+func (e *Enforcer) take(req *Request, a *Admission, ops []store.Op, results []store.Result) (err error) {
+	ctx := req.HTTP.Context()
+	switch {
+	case req.Hold > 0:
+		for i := range ops {
+			ops[i].Lease = req.Hold.Microseconds()
+		}
+		err = e.engine.Apply(ctx, store.Take, ops, results)
+	case a.needsSettling():
+		a.hold, err = e.engine.Acquire(ctx, ops, results)
+	default:
+		return e.engine.Apply(ctx, store.Take, ops, results)
+	}
+	if err == nil && store.Passed(ops, results) {
+		a.noteCharges(ops, results)
+	}
+	return err
+}
+
+func (a *Admission) needsSettling() bool {
+	for i := range a.Limits {
+		if applied := &a.Limits[i]; !applied.Terms.Unlimited && needsResponse(applied.Limit, applied.Terms) {
+			return true
+		}
+	}
+	return false
+}
+
+// noteResults gives each limit its result. A limit whose penalty is running has nothing left.
+func (a *Admission) noteResults(ops []store.Op, results []store.Result) {
+	next := 0
+	for i := range a.Limits {
+		applied := &a.Limits[i]
+		if applied.Terms.Unlimited {
+			continue
+		}
+		result := &applied.Result
+		*result, next = results[next], next+1
+		if next == len(ops) || ops[next].Rule.Kind != algo.Penalty {
+			continue
+		}
+		if penalty := &results[next]; penalty.Verdict.Exceeded() && !result.Verdict.Final() {
+			wait := max(result.RetryAfter, penalty.RetryAfter)
+			result.Verdict = applied.Op.Rule.Refusal(0)
+			result.Standing = algo.Standing{RetryAfter: wait, Reset: wait}
+		}
+		next++
+	}
+}
+
+func (e *Enforcer) reportShadows(a *Admission) {
+	for i := range a.Limits {
+		applied := &a.Limits[i]
+		if verdict := applied.Result.Verdict; applied.Op.Shadow && (verdict.Exceeded() || verdict.Final()) {
+			e.shadowLog.Warn(func() []slog.Attr {
+				return []slog.Attr{
+					slog.String("limit", applied.Limit.Name), slog.String("key", applied.Op.Key),
+					slog.String("plan", a.Plan), slog.String("code", verdict.String()),
+				}
+			})
+		}
+	}
+}
+
+// describe works out what the caller is told.
+func (e *Enforcer) describe(a *Admission) {
+	standings := make([]wire.Standing, 0, stackOps)
+	for i := range a.Limits {
+		if applied := &a.Limits[i]; !applied.Terms.Unlimited && !applied.Op.Shadow {
+			standings = append(standings, wire.Standing{Limit: applied.Terms.Wire, Result: applied.Result})
+		}
+	}
+	a.Fields = a.Policy.Response.Format.Fields(standings, e.now())
+	if !a.Allowed {
+		a.Refusal = wire.Refuse(standings)
+	}
+}

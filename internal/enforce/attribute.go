@@ -1,0 +1,189 @@
+package enforce
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/weir/weir/internal/bodyattr"
+	"github.com/weir/weir/internal/identity"
+	"github.com/weir/weir/internal/policy"
+)
+
+var nobody = new(identity.Identity)
+
+func (j *Judgement) caller() *identity.Identity {
+	if j.Caller == nil {
+		return nobody
+	}
+	return j.Caller
+}
+
+// Subject returns the first that the caller has of a tenant, a user, a key and an address.
+func (j *Judgement) Subject() (attribute, value string) {
+	switch caller := j.caller(); {
+	case caller.Tenant != "":
+		return "tenant", caller.Tenant
+	case caller.User != "":
+		return "user", caller.User
+	case caller.Key != "":
+		return "key", caller.Key
+	default:
+		return "ip", j.Client.Key
+	}
+}
+
+// value returns an attribute of the request, or "" if it has none. Limit is who asks.
+func (q *inquiry) value(limit *policy.Limit, attr policy.Attr) (string, *Error) {
+	r := q.req.HTTP
+	switch attr.Kind {
+	case policy.AttrCaller:
+		_, value := q.Subject()
+		return value, nil
+	case policy.AttrTenant:
+		return q.caller().Tenant, nil
+	case policy.AttrUser:
+		return q.caller().User, nil
+	case policy.AttrKey:
+		return q.caller().Key, nil
+	case policy.AttrCustom:
+		return q.caller().Attr(attr.Name), nil
+	case policy.AttrPlan:
+		return q.Plan, nil
+	case policy.AttrIP:
+		if q.Client.Addr.IsValid() {
+			return q.Client.Addr.String(), nil
+		}
+	case policy.AttrRoute:
+		if q.Route != nil {
+			return q.Route.Name, nil
+		}
+	case policy.AttrMethod:
+		return strings.ToUpper(r.Method), nil
+	case policy.AttrHost:
+		return strings.ToLower(strings.TrimSuffix((&url.URL{Host: r.Host}).Hostname(), ".")), nil
+	case policy.AttrHeader:
+		return onlyValue(attr, r.Header[attr.Name])
+	case policy.AttrQuery:
+		return onlyValue(attr, queryValues(r.URL.RawQuery, attr.Name))
+	case policy.AttrPath:
+		return q.pathValue(attr.Name), nil
+	case policy.AttrBody:
+		return q.bodyValue(limit, attr.Name)
+	}
+	return "", nil
+}
+
+// onlyValue refuses values that differ, since the upstream might pick another than Weir would.
+func onlyValue(attr policy.Attr, values []string) (string, *Error) {
+	if len(values) == 0 {
+		return "", nil
+	}
+	first := strings.TrimSpace(values[0])
+	for _, value := range values[1:] {
+		if strings.TrimSpace(value) != first {
+			return "", errorf(http.StatusBadRequest, "ambiguous_request", "%v is given twice, with different values.", attr)
+		}
+	}
+	return first, nil
+}
+
+// queryValues keeps the pairs that url.ParseQuery would drop, which other servers read.
+func queryValues(query, name string) (values []string) {
+	unescape := func(text string) string {
+		if plain, err := url.QueryUnescape(text); err == nil {
+			return plain
+		}
+		return text
+	}
+	for pair := range strings.FieldsFuncSeq(query, func(r rune) bool { return r == '&' || r == ';' }) {
+		if key, value, _ := strings.Cut(pair, "="); strings.EqualFold(unescape(key), name) {
+			values = append(values, unescape(value))
+		}
+	}
+	return values
+}
+
+func (q *inquiry) pathValue(wildcard string) string {
+	for _, m := range q.Matches {
+		if value := m.Value(wildcard); value != "" {
+			return value
+		}
+	}
+	return ""
+}
+
+func (q *inquiry) bodyValue(limit *policy.Limit, name string) (string, *Error) {
+	if q.req.Blind {
+		return "", needsProxy(limit, "body")
+	}
+	if q.body == nil && q.bodyErr == nil {
+		var err error
+		q.body, err = bodyattr.Read(q.req.HTTP)
+		q.bodyErr = bodyError(err)
+	}
+	if q.bodyErr != nil {
+		return "", q.bodyErr
+	}
+	value, err := q.body.Value(name)
+	return value, bodyError(err)
+}
+
+func bodyError(err error) *Error {
+	if cause, ok := errors.AsType[*bodyattr.Error](err); ok {
+		return &Error{Status: cause.Status, Code: cause.Code, Detail: cause.Detail}
+	}
+	return nil
+}
+
+// keyOf returns a key such as "tenant=acme,user=7", and the length of its first part.
+func (q *inquiry) keyOf(limit *policy.Limit, per []policy.Attr) (key string, tagLen int, err *Error) {
+	if len(per) == 0 {
+		return "global", 0, nil
+	}
+	if q.keys.Cap() == 0 {
+		q.keys.Grow(96)
+	}
+	start := q.keys.Len()
+	for i, attr := range per {
+		if i > 0 {
+			q.keys.WriteByte(',')
+		}
+		if err := q.writeKeyPart(limit, attr); err != nil {
+			return "", 0, err
+		}
+		if i == 0 {
+			tagLen = q.keys.Len() - start
+		}
+	}
+	return q.keys.String()[start:], tagLen, nil
+}
+
+func (q *inquiry) writeKeyPart(limit *policy.Limit, attr policy.Attr) (err *Error) {
+	name, value := attr.String(), ""
+	switch attr.Kind {
+	case policy.AttrCaller:
+	case policy.AttrIP:
+		value = q.Client.Key
+	default:
+		if value, err = q.value(limit, attr); err != nil {
+			return err
+		}
+	}
+	switch {
+	case value == "":
+		name, value = q.Subject()
+	case attr.Kind == policy.AttrHeader || attr.Kind == policy.AttrQuery || attr.Kind == policy.AttrBody:
+		sum := sha256.Sum256([]byte(value)) // it may be a credential, and keys are stored and shown
+		value = base64.RawURLEncoding.EncodeToString(sum[:16])
+	}
+	q.keys.WriteString(name)
+	q.keys.WriteByte('=')
+	q.keys.WriteString(keyEscaper.Replace(value))
+	return nil
+}
+
+var keyEscaper = strings.NewReplacer(",", "%2C", "%", "%25")

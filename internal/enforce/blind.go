@@ -1,0 +1,40 @@
+package enforce
+
+import (
+	"maps"
+	"net/http"
+	"slices"
+
+	"github.com/weir/weir/internal/algo"
+	"github.com/weir/weir/internal/policy"
+)
+
+// BlindSpots names the enforced limits that need a request's body or its
+// response, neither of which forward auth sees.
+func BlindSpots(p *policy.Policy) (names []string) {
+	for _, limit := range p.Limits {
+		blind := func(terms *policy.Terms) bool {
+			return !terms.Unlimited && (needsResponse(limit, terms) || needsBody(limit, terms))
+		}
+		if !limit.Shadow && (blind(limit.Own) || slices.ContainsFunc(slices.Collect(maps.Values(limit.Plans)), blind)) {
+			names = append(names, limit.Name)
+		}
+	}
+	return names
+}
+
+func needsResponse(limit *policy.Limit, terms *policy.Terms) bool {
+	return limit.CountStatus != nil || terms.Rule.Kind == algo.Concurrency
+}
+
+func needsBody(limit *policy.Limit, terms *policy.Terms) bool {
+	inBody := func(attr policy.Attr) bool { return attr.Kind == policy.AttrBody }
+	return slices.ContainsFunc(terms.Per, inBody) ||
+		slices.ContainsFunc(limit.When, func(c policy.Condition) bool { return inBody(c.Attr) })
+}
+
+func needsProxy(limit *policy.Limit, part string) *Error {
+	return errorf(http.StatusInternalServerError, "limit_needs_proxy",
+		"The limit %q needs the %s, which forward auth never sees. Use Weir's proxy, its middleware or /v1/check.",
+		limit.Name, part)
+}

@@ -1,0 +1,221 @@
+package enforce
+
+import (
+	"cmp"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/internal/bodyattr"
+	"github.com/weir/weir/internal/clientip"
+	"github.com/weir/weir/internal/identity"
+	"github.com/weir/weir/internal/policy"
+	"github.com/weir/weir/internal/route"
+	"github.com/weir/weir/internal/store"
+)
+
+// Request is what is known of one request.
+type Request struct {
+	HTTP   *http.Request      // its Body is replaced by an equal one if a limit reads it
+	IP     netip.Addr         // if valid, the caller's address, believed
+	Via    string             // a gateway's own address, when RemoteAddr is the peer that the gateway saw
+	Caller *identity.Identity // if not nil, believed, and the sources are not asked
+	Costs  map[string]int64   // by a limit's name or unit, in place of the policy's cost
+	Blind  bool               // neither the body nor the response is seen
+	Hold   time.Duration      // if set, slots last this long and are not renewed: settle with Enforcer.Settle
+}
+
+// Judgement is what applies to one request.
+type Judgement struct {
+	Policy    *policy.Policy
+	Client    clientip.Client
+	Caller    *identity.Identity // nil for an anonymous caller, and where nobody asked: see Exempt
+	Plan      string
+	Matches   []route.Match
+	Route     *policy.Route // the first that matches, or nil
+	Exempt    bool          // no limit applies, and the caller was not identified
+	Preflight bool          // the same, but for the budget that preflights have
+	Limits    []Applied     // in file order
+}
+
+// Applied is one limit as it applies to one request.
+type Applied struct {
+	Limit  *policy.Limit
+	Terms  *policy.Terms
+	Op     store.Op     // zero if Terms.Unlimited
+	Result store.Result // set by Admit
+}
+
+// Judge finds what applies to req. It touches no counter.
+func (e *Enforcer) Judge(req *Request) (*Judgement, *Error) {
+	j := new(Judgement)
+	if err := e.judge(req, j); err != nil {
+		return nil, err
+	}
+	return j, nil
+}
+
+// inquiry is a request while it is judged.
+type inquiry struct {
+	*Judgement
+	req  *Request
+	keys strings.Builder // all of the request's keys are cut from one string
+	body *bodyattr.Body
+	// bodyErr is kept, because a body can be read only once.
+	bodyErr *Error
+}
+
+func (e *Enforcer) judge(req *Request, j *Judgement) *Error {
+	v, r := e.current.Load(), req.HTTP
+	j.Policy, j.Client, j.Plan = v.policy, e.clientOf(req, v.resolver), policy.Anonymous
+	j.Matches = v.policy.Table.Match(j.Matches, r.Method, r.Host, r.URL.EscapedPath())
+	if len(j.Matches) > 0 {
+		j.Route = v.policy.Routes[j.Matches[0].Route]
+		j.Exempt = j.Route.Exempt && j.Matches[0].AsSent
+	}
+	if j.Preflight = !j.Exempt && isPreflight(r); j.Exempt || j.Preflight {
+		return nil
+	}
+
+	if j.Caller = req.Caller; j.Caller == nil && e.caller != nil {
+		j.Caller = e.caller(r)
+	}
+	if j.Caller == nil {
+		j.Caller = v.identifier.Identify(r.Context(), r.Header, j.Client)
+	}
+	if j.Caller != nil {
+		j.Plan = j.Caller.Plan
+	}
+
+	q := inquiry{Judgement: j, req: req}
+	for _, limit := range q.candidates(make([]*policy.Limit, 0, 16)) {
+		// A shadow limit never refuses, not even a request that it cannot judge.
+		if err := q.apply(limit); err != nil && !limit.Shadow {
+			return err
+		}
+	}
+	if len(j.Limits) > policy.MaxLimits {
+		return errorf(http.StatusInternalServerError, "too_many_limits",
+			"%d limits cover this request, and at most %d may.", len(j.Limits), policy.MaxLimits)
+	}
+	return nil
+}
+
+func (e *Enforcer) clientOf(req *Request, resolver *clientip.Resolver) clientip.Client {
+	r := req.HTTP
+	client := resolver.Resolve(r.RemoteAddr, r.Header)
+	if req.IP.IsValid() {
+		client.Addr = req.IP.Unmap().WithZone("")
+		client.Key = resolver.Key(client.Addr)
+	} else if resolver.FirstIgnored(client, r.Header) {
+		e.logger.Warn("ignoring a forwarding header from a peer that is not trusted; if it is your proxy, "+
+			"add it to identify.trusted_proxies, or all its callers share one address",
+			"header", resolver.Header(), "peer", r.RemoteAddr)
+	}
+	if req.Via != "" && !client.PeerTrusted {
+		client.PeerTrusted = resolver.Resolve(req.Via, nil).PeerTrusted
+	}
+	return client
+}
+
+// candidates returns the limits for all routes and for the request's, so that other routes cost nothing.
+func (q *inquiry) candidates(scratch []*policy.Limit) []*policy.Limit {
+	for _, m := range q.Matches {
+		scratch = append(scratch, q.Policy.Routes[m.Route].Limits...)
+	}
+	if len(scratch) == 0 {
+		return q.Policy.General
+	}
+	scratch = append(scratch, q.Policy.General...)
+	slices.SortFunc(scratch, func(a, b *policy.Limit) int { return cmp.Compare(a.Index, b.Index) })
+	return slices.Compact(scratch)
+}
+
+// apply adds limit to the judgement if it covers the request.
+func (q *inquiry) apply(limit *policy.Limit) *Error {
+	if covered, err := q.covers(limit); !covered {
+		return err
+	}
+	terms := limit.TermsFor(q.Plan)
+	if terms.Unlimited {
+		q.Limits = append(q.Limits, Applied{Limit: limit, Terms: terms})
+		return nil
+	}
+	if q.req.Blind && needsResponse(limit, terms) {
+		return needsProxy(limit, "response")
+	}
+	op := store.Op{
+		Space: terms.Space, Rule: terms.Rule, Cost: q.costOf(limit),
+		Shadow: limit.Shadow, OnFailure: q.failureMode(limit),
+	}
+	var err *Error
+	if op.Key, op.TagLen, err = q.keyOf(limit, terms.Per); err != nil {
+		return err
+	}
+	if limit.StartDay != nil {
+		day, err := q.value(limit, *limit.StartDay)
+		if err != nil {
+			return err
+		}
+		op.Rule = terms.RuleFor(day)
+	}
+	q.Limits = append(q.Limits, Applied{Limit: limit, Terms: terms, Op: op})
+	return nil
+}
+
+func (q *inquiry) covers(limit *policy.Limit) (bool, *Error) {
+	for _, m := range q.Matches {
+		if m.Certain && slices.Contains(limit.Except, q.Policy.Routes[m.Route]) {
+			return false, nil
+		}
+	}
+	// The body comes last, so that it is read only if all else holds.
+	for _, inBody := range [...]bool{false, true} {
+		for i := range limit.When {
+			condition := &limit.When[i]
+			if (condition.Attr.Kind == policy.AttrBody) != inBody {
+				continue
+			}
+			if value, err := q.value(limit, condition.Attr); err != nil || !condition.Holds(value) {
+				return false, err
+			}
+		}
+	}
+	return true, nil
+}
+
+// costOf takes the first route's cost. Where a path can be read in more than one way, it takes the dearest.
+func (q *inquiry) costOf(limit *policy.Limit) int64 {
+	if cost, given := costFor(q.req.Costs, limit.Name, limit.Unit); given {
+		return cost
+	}
+	var dearest int64
+	for _, m := range q.Matches {
+		if cost, priced := limit.Cost.Routes[q.Policy.Routes[m.Route]]; priced {
+			if dearest = max(dearest, cost); m.Certain {
+				return dearest
+			}
+		}
+	}
+	return max(dearest, limit.Cost.Default)
+}
+
+func costFor(costs map[string]int64, name, unit string) (cost int64, given bool) {
+	if cost, given = costs[name]; !given && unit != "" {
+		cost, given = costs[unit]
+	}
+	return cost, given
+}
+
+func (q *inquiry) failureMode(limit *policy.Limit) store.FailureMode {
+	switch {
+	case limit.OnFailure != nil:
+		return *limit.OnFailure
+	case q.Route != nil && q.Route.OnFailure != nil:
+		return *q.Route.OnFailure
+	default:
+		return q.Policy.OnFailure
+	}
+}

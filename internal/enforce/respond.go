@@ -1,0 +1,66 @@
+package enforce
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+
+	"github.com/weir/weir/internal/algo"
+	"github.com/weir/weir/internal/wire"
+)
+
+// SetHeaders puts the quota and CORS headers in h, beside any that an upstream put there.
+func (a *Admission) SetHeaders(h http.Header) {
+	a.Fields.Set(h)
+	setCORS(h, &a.Policy.Response, a.request, !a.Allowed)
+}
+
+// RefusalBody returns the route's envelope, else the policy's, else a problem as in RFC 9457.
+func (a *Admission) RefusalBody() (contentType string, body []byte) {
+	response := &a.Policy.Response
+	envelope := response.Body
+	if a.Route != nil && a.Route.Body != nil {
+		envelope = a.Route.Body
+	}
+	if envelope == nil {
+		return wire.ProblemContentType, response.Format.Problem(&a.Refusal)
+	}
+	return "application/json", envelope.Render(&a.Refusal, a.Policy.DocsURL)
+}
+
+// WriteRefusal sends the status, headers and body that a refused caller should get.
+func (a *Admission) WriteRefusal(w http.ResponseWriter) {
+	a.SetHeaders(w.Header())
+	contentType, body := a.RefusalBody()
+	a.Refusal.Write(w, a.request.Method, contentType, body)
+}
+
+// Error is the answer to a request that cannot be judged or decided. Nothing in it is a credential.
+type Error struct {
+	Status int    `json:"status"`
+	Code   string `json:"code"`
+	Detail string `json:"detail"`
+}
+
+// errUndecided is for a caller who left, or a store that was closed.
+var errUndecided = errorf(http.StatusServiceUnavailable, algo.Unavailable.String(), "The request was not decided.")
+
+func errorf(status int, code, format string, args ...any) *Error {
+	return &Error{Status: status, Code: code, Detail: fmt.Sprintf(format, args...)}
+}
+
+func (e *Error) Error() string { return e.Detail }
+
+// Write sends e as a problem, as in RFC 9457.
+func (e *Error) Write(w http.ResponseWriter) {
+	w.Header().Set("Content-Type", wire.ProblemContentType)
+	w.Header().Set("Cache-Control", "no-store")
+	if e.Status == http.StatusServiceUnavailable {
+		w.Header().Set("Retry-After", "1")
+	}
+	w.WriteHeader(e.Status)
+	_ = json.NewEncoder(w).Encode(struct { // a caller who has gone cannot be told
+		Title string `json:"title"`
+		*Error
+	}{http.StatusText(e.Status), e})
+}
