@@ -1,0 +1,210 @@
+package route
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// A Table finds the routes of a request. It is immutable, and its cost does not grow with routes that do not match.
+type Table struct {
+	anyHost *node
+	hosts   map[string]*node
+	entries []entry
+	longest int // the most bytes in which a request can spell a literal
+}
+
+// An entry is one pattern of one route.
+type entry struct {
+	pattern *Pattern
+	route   int
+	rank    int // its place among all patterns
+}
+
+// A node is a place in a trie of path segments.
+type node struct {
+	literals map[string]*node
+	wildcard *node
+	exact    []entry
+	subtrees []entry
+}
+
+// A Match is one route that a request belongs to.
+type Match struct {
+	Route int
+	// Certain says that the route matches under every reading of the path: with %2F as a slash or not, with dot
+	// segments resolved or not, and so on. Letter case, escaped letters and a trailing slash still do not count.
+	Certain bool
+	// AsSent says that the match is certain and needs no decoding, case folding or slash trimming either.
+	AsSent bool
+
+	entry   *entry
+	reading string // the path that matched; empty if the route is only assumed
+}
+
+// NewTable builds the table in which route i has the patterns routes[i].
+func NewTable(routes [][]*Pattern) *Table {
+	t := &Table{anyHost: &node{}, hosts: map[string]*node{}}
+	for route, patterns := range routes {
+		for _, p := range patterns {
+			t.add(entry{pattern: p, route: route, rank: len(t.entries)})
+		}
+	}
+	return t
+}
+
+func (t *Table) add(e entry) {
+	t.entries = append(t.entries, e)
+	n := t.anyHost
+	if e.pattern.host != "" {
+		n = child(t.hosts, e.pattern.host)
+	}
+	for _, s := range e.pattern.segments {
+		if s.wildcard != "" {
+			n.wildcard = cmp.Or(n.wildcard, &node{})
+			n = n.wildcard
+			continue
+		}
+		if n.literals == nil {
+			n.literals = map[string]*node{}
+		}
+		n = child(n.literals, s.folded)
+		// The Kelvin sign folds to one byte, and is nine when escaped.
+		t.longest = max(t.longest, len("%E2%84%AA")*len(s.folded))
+	}
+	if e.pattern.subtree {
+		n.subtrees = append(n.subtrees, e)
+	} else {
+		n.exact = append(n.exact, e)
+	}
+}
+
+func child(children map[string]*node, name string) *node {
+	if children[name] == nil {
+		children[name] = &node{}
+	}
+	return children[name]
+}
+
+// Match appends to dst one Match for each route that the request belongs to, in route order.
+//
+// A path with too many readings to try belongs, though not for certain, to every route of its method and host.
+func (t *Table) Match(dst []Match, method, host, escapedPath string) []Match {
+	if len(t.entries) == 0 {
+		return dst
+	}
+	s := search{table: t, method: strings.ToUpper(method), path: escapedPath}
+	if len(t.hosts) > 0 {
+		s.host = bareHost(host)
+	}
+	if !strings.HasPrefix(s.path, "/") {
+		s.path = "/" + s.path
+	}
+	s.asSent = s.method == method && s.path == escapedPath
+	if isPlain(s.path) {
+		return s.run(dst)
+	}
+	return s.runEveryReading(dst)
+}
+
+// A search looks one reading of a request up.
+type search struct {
+	table              *Table
+	method, host, path string
+	asSent             bool
+}
+
+func (s *search) run(dst []Match) []Match {
+	start := len(dst)
+	dst = s.walk(dst, s.table.anyHost, s.path)
+	if root := s.table.hosts[s.host]; root != nil {
+		dst = s.walk(dst, root, s.path)
+	}
+	slices.SortFunc(dst[start:], func(a, b Match) int { return a.entry.rank - b.entry.rank })
+	merged := dst[:start]
+	for _, m := range dst[start:] {
+		if last := len(merged) - 1; last >= start && merged[last].Route == m.Route {
+			merged[last].AsSent = merged[last].AsSent || m.AsSent
+		} else {
+			merged = append(merged, m)
+		}
+	}
+	return merged
+}
+
+// walk visits no node twice, so it never backtracks further than the trie is large.
+func (s *search) walk(dst []Match, n *node, rest string) []Match {
+	dst = s.collect(dst, n.subtrees)
+	if len(rest) <= len("/") {
+		return s.collect(dst, n.exact)
+	}
+	text, rest := nextSegment(rest)
+	if n.literals != nil && len(text) <= s.table.longest {
+		var buffer [128]byte
+		if next := n.literals[string(appendFolded(buffer[:0], unescape(text)))]; next != nil {
+			dst = s.walk(dst, next, rest)
+		}
+	}
+	if n.wildcard != nil {
+		dst = s.walk(dst, n.wildcard, rest)
+	}
+	return dst
+}
+
+func (s *search) collect(dst []Match, entries []entry) []Match {
+	for i := range entries {
+		if e := &entries[i]; e.pattern.takes(s.method) {
+			asSent := s.asSent && e.pattern.spells(s.path)
+			dst = append(dst, Match{Route: e.route, Certain: true, AsSent: asSent, entry: e, reading: s.path})
+		}
+	}
+	return dst
+}
+
+func (s *search) runEveryReading(dst []Match) []Match {
+	paths, complete := readings(s.path)
+	var found []Match
+	for _, s.path = range paths {
+		found = s.run(found)
+		s.asSent = false
+	}
+	if !complete {
+		for _, e := range s.table.entries {
+			if e.pattern.takes(s.method) && (e.pattern.host == "" || e.pattern.host == s.host) {
+				found = append(found, Match{Route: e.route})
+			}
+		}
+	}
+	slices.SortStableFunc(found, func(a, b Match) int { return a.Route - b.Route })
+	for len(found) > 0 {
+		// Values come from the shortest reading, so that padding such as ";x" does not make a new key.
+		best, n := found[0], 1
+		for ; n < len(found) && found[n].Route == best.Route; n++ {
+			if m := found[n]; m.reading != "" && len(m.reading) < len(best.reading) {
+				best = m
+			}
+		}
+		best.Certain = complete && n == len(paths)
+		best.AsSent = best.Certain && found[0].AsSent
+		dst, found = append(dst, best), found[n:]
+	}
+	return dst
+}
+
+// Value returns what a wildcard matched, decoded and in lower case, or "" if the pattern has none of that name.
+func (m Match) Value(wildcard string) string {
+	if m.entry == nil || wildcard == "" {
+		return ""
+	}
+	rest := m.reading
+	for _, s := range m.entry.pattern.segments {
+		var text string
+		if text, rest = nextSegment(rest); s.wildcard == wildcard {
+			return strings.ToLower(unescape(text))
+		}
+	}
+	if m.entry.pattern.rest == wildcard {
+		return strings.ToLower(unescape(strings.Trim(rest, "/")))
+	}
+	return ""
+}
