@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"net/textproto"
 	"regexp"
@@ -47,32 +49,90 @@ func (a Attr) String() string {
 	return attrKinds[a.Kind] + "." + a.Name
 }
 
-// attrName leaves out the signs that divide the parts of a key.
-var attrName = regexp.MustCompile(`^[\pL\pN_$@\[\]-]+(?:[.:][\pL\pN_$@\[\]-]+)*$`)
+var (
+	// fieldName leaves out the signs that divide the parts of a key.
+	fieldName = regexp.MustCompile(`^[^\pC\pZ,=.]+(?:\.[^\pC\pZ,=.]+)*$`)
+	// identityKinds are what an identity source can fill.
+	identityKinds = []AttrKind{AttrKey, AttrUser, AttrTenant, AttrPlan, AttrCustom}
+)
 
 // ParseAttr reads a name such as tenant, attr.mode or header.X-Region.
 func ParseAttr(text string) (Attr, error) {
-	word, name, dotted := strings.Cut(text, ".")
-	word = strings.ToLower(word)
-	i := slices.Index(attrKinds, word)
+	kind, name, dotted := strings.Cut(text, ".")
+	i := slices.Index(attrKinds, strings.ToLower(kind))
 	if i < 0 {
-		if meant, near := nearest(word, attrKinds); near {
-			return Attr{}, fmt.Errorf("unknown attribute %s; did you mean %s?", quote(text), quote(meant+text[len(text)-len(name)-strings.Count(text[:len(text)-len(name)], "."):]))
+		if meant, near := nearest(strings.ToLower(kind), attrKinds); near {
+			return Attr{}, fmt.Errorf("unknown attribute %s; did you mean %s?", quote(text), quote(meant+text[len(kind):]))
 		}
-		return Attr{}, fmt.Errorf("unknown attribute %s; write %s, or a name after %s., as in attr.mode",
-			quote(text), strings.Join(attrKinds[:AttrCustom], ", "), strings.Join(attrKinds[AttrCustom:], "., "))
+		return Attr{}, fmt.Errorf("unknown attribute %s; the attributes are %s, %s.NAME", quote(text),
+			strings.Join(attrKinds[:AttrCustom], ", "), strings.Join(attrKinds[AttrCustom:], ".NAME, "))
 	}
 	a := Attr{AttrKind(i), name}
-	switch {
+	switch kind = attrKinds[i]; {
 	case a.Kind < AttrCustom && dotted:
-		return Attr{}, fmt.Errorf("%s takes no name after it, so %s is not an attribute", word, quote(text))
+		return Attr{}, fmt.Errorf("%s is not an attribute: %s takes no name after it", quote(text), kind)
 	case a.Kind < AttrCustom:
 	case name == "":
-		return Attr{}, fmt.Errorf("%s needs a name, as in %s.NAME", word, word)
+		return Attr{}, fmt.Errorf("%s needs a name, as in %s.NAME", kind, kind)
+	// The name of an attr goes to the upstream as part of a header's.
+	case !fieldName.MatchString(name), a.Kind <= AttrHeader && !headerName.MatchString(name):
+		return Attr{}, fmt.Errorf("%s cannot follow %s.; use letters, digits, _ and -, with dots between words", quote(name), kind)
 	case a.Kind == AttrHeader:
 		a.Name = textproto.CanonicalMIMEHeaderKey(name)
 	case a.Kind == AttrCustom:
 		a.Name = strings.ToLower(name)
 	}
 	return a, nil
+}
+
+// attrOn is ParseAttr for a limit that covers these routes.
+func (r *reader) attrOn(routes []*Route, text string) (Attr, error) {
+	a, err := ParseAttr(text)
+	if err == nil && a.Kind == AttrPath {
+		err = r.checkWildcard(a.Name, routes)
+	}
+	return a, err
+}
+
+const global = "global"
+
+// readPer returns the attributes that form a key, which are none for global.
+func readPer(r *reader, e entry, routes []*Route) []Attr {
+	var per []Attr
+	filledList(r, e, func(text string) (Attr, error) {
+		meant, near := nearest(strings.ToLower(text), []string{global})
+		switch isGlobal := strings.EqualFold(text, global); {
+		case isGlobal && len(e.Value.Items) > 1:
+			return Attr{}, errors.New("global is one count for everyone, so it stands alone")
+		case isGlobal:
+			return Attr{}, nil
+		case near:
+			return Attr{}, fmt.Errorf("unknown attribute %s; did you mean %q?", quote(text), meant)
+		case strings.Contains(text, ","):
+			return Attr{}, errors.New("put several attributes in brackets, as in [tenant, user]")
+		}
+		a, err := r.attrOn(routes, text)
+		switch {
+		case err != nil:
+		case len(per) == maxPer:
+			err = fmt.Errorf("a key has at most %d attributes", maxPer)
+		case slices.Contains(per, a):
+			err = fmt.Errorf("%s is there twice; remove one", quote(text))
+		default:
+			per = append(per, a)
+		}
+		return a, err
+	})
+	return per
+}
+
+const maxPer = 16
+
+// scope is the text of per that stored keys are derived from, so it is fixed.
+func scope(per []Attr) string {
+	names := make([]string, len(per))
+	for i, a := range per {
+		names[i] = a.String()
+	}
+	return cmp.Or(strings.Join(names, ","), global)
 }

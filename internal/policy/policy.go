@@ -3,6 +3,7 @@ package policy
 
 import (
 	"fmt"
+	"path/filepath"
 
 	"github.com/weir/weir/internal/route"
 	"github.com/weir/weir/internal/store"
@@ -24,28 +25,6 @@ type Policy struct {
 	Source        Source
 }
 
-// Anonymous is the plan of a caller that no source verifies. A policy need not declare it.
-const Anonymous = "anonymous"
-
-// Plan is one entry of plans.
-type Plan struct {
-	Name        string // in lower case
-	Description string
-	Source      Source
-}
-
-// Route is one entry of routes: a class of endpoints.
-type Route struct {
-	Name      string
-	Index     int
-	Patterns  []*route.Pattern
-	Exempt    bool
-	OnFailure *store.FailureMode // nil if not set
-	Body      *Envelope          // nil if not set
-	Limits    []*Limit           // those whose routes name this one, in file order
-	Source    Source
-}
-
 // Load reads the policy file at path.
 func Load(path string) (*Policy, error) {
 	data, err := yamltree.ReadFile(path)
@@ -57,44 +36,68 @@ func Load(path string) (*Policy, error) {
 
 // Parse reads a policy in YAML or JSON. Its error is a [yamltree.Errors] that holds
 // every fault in file order, each placed in the file called name.
+// Relative paths start at that file's folder.
 func Parse(name string, data []byte) (*Policy, error) {
 	root, errs := yamltree.Parse(name, data)
 	if root == nil {
 		return nil, errs.Err()
 	}
-	r := &reader{errs: errs}
+	r := &reader{
+		errs:      errs,
+		folder:    filepath.Dir(name),
+		wildcards: map[string]bool{},
+		plans:     declared[*Plan]{kind: "plan", example: "[free, pro]"},
+		routes:    declared[*Route]{kind: "route", example: "{" + exampleRoute + "}"},
+	}
 	p := readPolicy(r, root)
 	if err := r.errs.Err(); err != nil {
 		return nil, err
 	}
+	p.Table = newTable(p.Routes)
 	return p, nil
-}
-
-func defaults() *Policy {
-	return &Policy{OnFailure: store.FailLocal, Response: Response{Format: wire.Format{Families: wire.DefaultFamilies}}}
 }
 
 var policyKeys = keys[Policy]{
 	{"version", func(r *reader, _ *Policy, e entry) { scalar(r, e, parseVersion) }},
+	{"name", func(r *reader, p *Policy, e entry) { p.Name = scalar(r, e, parseText) }},
+	{"docs_url", func(r *reader, p *Policy, e entry) { p.DocsURL, r.hasDocsURL = scalar(r, e, parseURL), true }},
 	{"on_store_failure", func(r *reader, p *Policy, e entry) { p.OnFailure = scalar(r, e, failureModes.parse) }},
+	{"identify", func(r *reader, p *Policy, e entry) { p.Identify = readIdentify(r, e) }},
+	{"plans", func(r *reader, p *Policy, e entry) { p.Plans = readPlans(r, e) }},
+	{"routes", func(r *reader, p *Policy, e entry) { p.Routes = readRoutes(r, e) }},
 	{"limits", func(r *reader, p *Policy, e entry) { p.Limits = readLimits(r, e) }},
 	{"response", func(r *reader, p *Policy, e entry) { responseKeys.read(r, &p.Response, e) }},
-}
-
-var responseKeys = keys[Response]{
-	{"headers", func(r *reader, to *Response, e entry) { to.Format.Families = readFamilies(r, e) }},
 }
 
 var failureModes = choices[store.FailureMode]{store.FailLocal, store.FailOpen, store.FailClosed}
 
 func readPolicy(r *reader, root *yamltree.Node) *Policy {
-	p := defaults()
 	file := entry{Key: "the policy", Pos: root.Pos, Value: root}
-	p.Source = Source{file}
+	p := &Policy{OnFailure: store.FailLocal, Source: Source{file}}
+	p.Response.Format.Families = wire.DefaultFamilies
+	r.plans.add(Anonymous, &Plan{Name: Anonymous})
 	if found := policyKeys.read(r, p, file); found.lacks("limits") {
 		r.errs.Add(root.Pos, "the policy has no limits; the smallest is limits: {%s}", exampleLimit)
 	}
+	p.Response.Format.DocsURL = p.DocsURL
+	for _, limit := range p.Limits {
+		if !limit.Source.has("routes") {
+			p.General = append(p.General, limit)
+		}
+		for _, named := range limit.Routes {
+			named.Limits = append(named.Limits, limit)
+		}
+	}
+	checkMeetings(r, p)
 	return p
+}
+
+func newTable(routes []*Route) *route.Table {
+	patterns := make([][]*route.Pattern, len(routes))
+	for i, named := range routes {
+		patterns[i] = named.Patterns
+	}
+	return route.NewTable(patterns)
 }
 
 func parseVersion(text string) (int, error) {
@@ -102,13 +105,4 @@ func parseVersion(text string) (int, error) {
 		return 0, fmt.Errorf("%s is not a version that this release reads; write 1", quote(text))
 	}
 	return 1, nil
-}
-
-func readFamilies(r *reader, e entry) wire.Families {
-	var all wire.Families
-	parse := func(name string) (wire.Families, error) { return wire.ParseFamilies(name) }
-	for _, family := range list(r, e, parse) {
-		all |= family
-	}
-	return all
 }

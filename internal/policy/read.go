@@ -4,10 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-
-	"github.com/agnivade/levenshtein"
 
 	"github.com/weir/weir/internal/yamltree"
 )
@@ -15,7 +12,16 @@ import (
 type entry = yamltree.Entry
 
 // reader collects faults, so that reading goes on after one and all are reported at once.
-type reader struct{ errs yamltree.Errors }
+// It also holds what one section of the file declares and a later one refers to.
+type reader struct {
+	errs       yamltree.Errors
+	folder     string
+	hasDocsURL bool
+	plans      declared[*Plan]
+	routes     declared[*Route]
+	wildcards  map[string]bool // of all routes
+	badPattern bool            // so wildcards may be missing
+}
 
 // Source says where a part of the policy is written.
 type Source struct{ entry entry }
@@ -35,6 +41,10 @@ func (s Source) Pos(path ...string) yamltree.Pos {
 		e = e.Value.Entries[i]
 	}
 	return e.Value.Pos
+}
+
+func (s Source) has(key string) bool {
+	return slices.ContainsFunc(s.entry.Value.Entries, func(e entry) bool { return strings.EqualFold(e.Key, key) })
 }
 
 // keys is everything that a mapping accepts, and how each value is read into a T. Values are
@@ -135,23 +145,41 @@ func scalar[T any](r *reader, e entry, parse func(string) (T, error)) T {
 	return zero
 }
 
-// list parses each value under e. A single value is a list of one.
+// list parses each value under e, and leaves out those with faults. A single value is a list of one.
 func list[T any](r *reader, e entry, parse func(string) (T, error)) []T {
 	items := e.Value.Items
 	switch e.Value.Kind {
 	case yamltree.Scalar:
 		items = []*yamltree.Node{e.Value}
 	case yamltree.Null, yamltree.Map:
-		r.errs.Add(e.Value.Pos, "%s must be a list, not %v; an empty list is []", e.Key, e.Value.Kind)
+		r.errs.Add(e.Value.Pos, "%s must be a list, not %v", e.Key, e.Value.Kind)
 	}
-	values := make([]T, len(items))
-	for i, item := range items {
-		values[i] = scalar(r, entry{Key: e.Key, Pos: e.Pos, Value: item}, parse)
+	var values []T
+	for _, item := range items {
+		before := len(r.errs)
+		if value := scalar(r, entry{Key: e.Key, Pos: e.Pos, Value: item}, parse); len(r.errs) == before {
+			values = append(values, value)
+		}
 	}
 	return values
 }
 
-func parseText(text string) (string, error) { return text, nil }
+// filledList is list where an empty one could be taken to mean either all or none.
+func filledList[T any](r *reader, e entry, parse func(string) (T, error)) []T {
+	if e.Value.Kind == yamltree.List && len(e.Value.Items) == 0 {
+		r.errs.Add(e.Value.Pos, "%s is empty; give it a value or remove it", e.Key)
+	}
+	return list(r, e, parse)
+}
+
+// require reports each of names that the mapping under e lacks.
+func (f found) require(r *reader, e entry, names ...string) {
+	for _, name := range names {
+		if f.lacks(name) {
+			r.errs.Add(e.Pos, "%s needs the key %s", e.Key, name)
+		}
+	}
+}
 
 // choices is the values that a key can have, written as their String in any letter case.
 type choices[T fmt.Stringer] []T
@@ -170,47 +198,4 @@ func (c choices[T]) parse(text string) (T, error) {
 	}
 	var zero T
 	return zero, fmt.Errorf("unknown value %s; %s", quote(text), suggest(strings.ToLower(text), c.names()))
-}
-
-// suggest says what to write in place of a word that is not among names.
-func suggest(word string, names []string) string {
-	best, near := nearest(word, names)
-	switch {
-	case near:
-		return fmt.Sprintf("did you mean %q?", best)
-	case len(names) == 1:
-		return fmt.Sprintf("the only one here is %q", best)
-	default:
-		return fmt.Sprintf("the nearest is %q, of %s", best, join(names, "and"))
-	}
-}
-
-// nearest returns the name that is most like word, and whether word looks like a slip for it.
-func nearest(word string, names []string) (best string, near bool) {
-	word = word[:min(len(word), maxQuoted)]
-	least := 0
-	for _, name := range names {
-		if distance := levenshtein.ComputeDistance(word, name); best == "" || distance < least {
-			best, least = name, distance
-		}
-	}
-	return best, least <= max(2, len(best)/3) && least < len(best)
-}
-
-func join(words []string, conjunction string) string {
-	last := len(words) - 1
-	if last == 0 {
-		return words[0]
-	}
-	return strings.Join(words[:last], ", ") + " " + conjunction + " " + words[last]
-}
-
-const maxQuoted = 70
-
-// quote makes a user's text safe and short enough for a message.
-func quote(text string) string {
-	if len(text) > maxQuoted {
-		text = strings.ToValidUTF8(text[:maxQuoted], "") + "..."
-	}
-	return strconv.Quote(text)
 }

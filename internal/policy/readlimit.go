@@ -4,123 +4,164 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/weir/weir/internal/algo"
-	"github.com/weir/weir/internal/store"
-	"github.com/weir/weir/internal/wire"
 )
 
-// MaxLimits is the most limits that can cover a request. Each may take two of a store call's ops.
-const MaxLimits = store.MaxOps / 2
+// Preflight names the budget of CORS preflights, so no limit of a policy may.
+const Preflight = "preflight"
 
 const exampleLimit = "api: {rate: 100/min}"
 
 var (
-	safeName   = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
 	algorithms = choices[algo.Kind]{
 		algo.SlidingWindow, algo.TokenBucket, algo.SlidingLog, algo.FixedWindow, algo.LeakyBucket,
 	}
+	modes = choices[word]{"enforce", "shadow"}
 )
 
-// draft is a limit as it is written, before its keys are checked against each other.
+// draft is a limit as it is written, or as one of its plans restates it.
 type draft struct {
-	Limit
-	algorithm   algo.Kind
-	rate        Rate
-	burst       int64
-	maxWait     time.Duration
-	quota       quota
-	zone        *time.Location
-	startDay    int
-	concurrency int64
+	*Limit
+	numbers
+	per      []Attr
+	blockFor time.Duration
 }
 
-var limitKeys = keys[draft]{
+// termsKeys are those that a plan may restate.
+var termsKeys = keys[draft]{
 	{"rate", func(r *reader, d *draft, e entry) { d.rate = scalar(r, e, ParseRate) }},
 	{"burst", func(r *reader, d *draft, e entry) { d.burst = scalar(r, e, parseCount) }},
-	{"algorithm", func(r *reader, d *draft, e entry) { d.algorithm = scalar(r, e, algorithms.parse) }},
 	{"max_wait", func(r *reader, d *draft, e entry) { d.maxWait = scalar(r, e, ParseDuration) }},
 	{"quota", func(r *reader, d *draft, e entry) { d.quota = scalar(r, e, parseQuota) }},
-	{"timezone", func(r *reader, d *draft, e entry) { d.zone = scalar(r, e, parseZone) }},
-	{"start_day", func(r *reader, d *draft, e entry) { d.startDay = scalar(r, e, parseDay) }},
 	{"concurrency", func(r *reader, d *draft, e entry) { d.concurrency = scalar(r, e, parseCount) }},
-	{"description", func(r *reader, d *draft, e entry) { d.Description = scalar(r, e, parseText) }},
+	{"per", func(r *reader, d *draft, e entry) { d.per = readPer(r, e, d.Routes) }},
 }
+
+var limitKeys = slices.Concat(keys[draft]{
+	{"routes", func(r *reader, d *draft, e entry) { d.Routes = distinct(filledList(r, e, r.limitedRoute)) }},
+	{"except", readExcept},
+	{"when", func(r *reader, d *draft, e entry) { d.When = readWhen(r, e, d.Routes) }},
+}, termsKeys, keys[draft]{
+	{"algorithm", func(r *reader, d *draft, e entry) { d.algorithm = scalar(r, e, algorithms.parse) }},
+	{"timezone", func(r *reader, d *draft, e entry) { d.zone = scalar(r, e, parseZone) }},
+	{"start_day", readStartDay},
+	{"plans", func(*reader, *draft, entry) {}}, // read once the limit's own rule is known
+	{"cost", readCost},
+	{"unit", func(r *reader, d *draft, e entry) { d.Unit = scalar(r, e, parseLabel) }},
+	{"count_status", func(r *reader, d *draft, e entry) { d.CountStatus = readStatuses(r, e) }},
+	{"block_for", func(r *reader, d *draft, e entry) { d.blockFor = scalar(r, e, parseBlockFor) }},
+	{"secondary", func(r *reader, d *draft, e entry) { d.Secondary = scalar(r, e, parseBool) }},
+	{"mode", func(r *reader, d *draft, e entry) { d.Shadow = scalar(r, e, modes.parse) == "shadow" }},
+	{"on_store_failure", func(r *reader, d *draft, e entry) { d.OnFailure = new(scalar(r, e, failureModes.parse)) }},
+	{"description", func(r *reader, d *draft, e entry) { d.Description = scalar(r, e, parseText) }},
+})
+
+var parseBlockFor = durationUpTo(algo.MaxWindow, "366 days")
 
 func readLimits(r *reader, e entry) []*Limit {
 	entries, ok := mapping(r, e, "named limits such as "+exampleLimit)
 	if ok && len(entries) == 0 {
 		r.errs.Add(e.Pos, "limits is empty; add one, such as %s", exampleLimit)
 	}
-	var limits []*Limit
-	for _, child := range entries {
-		limits = append(limits, readLimit(r, child))
+	limits := make([]*Limit, len(entries))
+	for i, child := range entries {
+		limits[i] = &Limit{Name: child.Key, Index: i, Cost: Cost{Default: 1}, Source: Source{child}}
+		readLimit(r, limits[i], child)
 	}
-	checkTogether(r, limits)
 	return limits
 }
 
-func readLimit(r *reader, e entry) *Limit {
-	d := draft{Limit: Limit{Name: e.Key, Source: Source{e}}}
-	if !safeName.MatchString(d.Name) {
-		r.errs.Add(e.Pos, "%s cannot name a limit; use up to 64 of A-Z, a-z, 0-9, _, - and ., with a letter or digit first",
-			quote(d.Name))
+// readLimit leaves Own nil if a fault has been reported.
+func readLimit(r *reader, l *Limit, e entry) {
+	checkName(r, e, "limit")
+	if strings.EqualFold(l.Name, Preflight) {
+		r.errs.Add(e.Pos, "%s is the name of the built-in limit on CORS preflights; choose another", quote(l.Name))
 	}
-	if e.Value.Text != "" && slices.Contains(limitKeys.names(), strings.ToLower(d.Name)) {
-		r.errs.Add(e.Pos, "%s must go under a limit's name, as in %s", d.Name, exampleLimit)
-		return &d.Limit
+	if e.Value.Text != "" && slices.Contains(limitKeys.names(), strings.ToLower(l.Name)) {
+		r.errs.Add(e.Pos, "%s must go under a limit's name, as in %s", l.Name, exampleLimit)
+		return
 	}
-	e.Key = "the limit " + quote(d.Name)
-	if rule := d.rule(r, limitKeys.read(r, &d, e)); rule != nil {
-		d.setRule(rule)
+	e.Key = "the limit " + quote(l.Name)
+	d := draft{Limit: l, numbers: numbers{title: e.Key, source: l.Source}, per: []Attr{{Kind: AttrCaller}}}
+	f := limitKeys.read(r, &d, e)
+	if d.blockFor > 0 {
+		l.Block, _ = algo.NewRule(algo.Spec{Kind: algo.Penalty, Amount: 1, Window: d.blockFor}) // it is in range
 	}
-	return &d.Limit
-}
-
-func (l *Limit) setRule(rule *algo.Rule) {
-	l.Own = &Terms{Per: []Attr{{Kind: AttrCaller}}, Rule: rule, Space: store.NewSpace(l.Name, rule, "caller"), Wire: wire.NewLimit(l.Name, rule)}
-}
-
-// checkTogether checks the limits that one request meets.
-func checkTogether(r *reader, limits []*Limit) {
-	if len(limits) > MaxLimits {
-		r.errs.Add(limits[MaxLimits].Source.Pos(), "%d limits cover every request, and at most %d may",
-			len(limits), MaxLimits)
+	if rule := d.rule(r, f); rule != nil {
+		l.Own = d.terms(rule)
 	}
-	var delays *Limit
-	for _, limit := range limits {
-		switch {
-		case limit.Own == nil || limit.Own.Rule.MaxWait == 0:
-		case delays == nil:
-			delays = limit
-		default:
-			r.errs.Add(limit.Source.Pos("max_wait"), "%s and %s both delay requests, and only one may; remove one max_wait",
-				quote(delays.Name), quote(limit.Name))
+	for _, key := range []string{"count_status", "block_for"} {
+		if f.has(key) && l.Own != nil && l.Own.Rule.Kind == algo.Concurrency {
+			r.errs.Add(f.entries[key].Pos, "%s goes with rate or quota: a slot is given back when its request ends", key)
 		}
 	}
+	if f.has("plans") {
+		l.Plans = d.readPlanTerms(r, f)
+	}
+	checkCosts(r, l)
 }
 
-func parseZone(name string) (*time.Location, error) {
-	switch strings.ToLower(name) {
-	case "utc":
-		return time.UTC, nil
-	case "", "local", "localtime":
-		return nil, fmt.Errorf("%s can differ between instances; write a name such as UTC or Europe/Berlin", quote(name))
+func readExcept(r *reader, d *draft, e entry) {
+	covered := make(map[*Route]bool, len(d.Routes))
+	for _, named := range d.Routes {
+		covered[named] = true
 	}
-	zone, err := time.LoadLocation(name)
-	if err != nil {
-		return nil, fmt.Errorf("unknown time zone %s; write an IANA name with its capitals, such as America/New_York",
-			quote(name))
-	}
-	return zone, nil
+	d.Except = distinct(list(r, e, func(name string) (*Route, error) {
+		named, err := r.routes.find(name)
+		if covered[named] {
+			err = fmt.Errorf("%s is in routes too; remove one", quote(name))
+		}
+		return named, err
+	}))
 }
 
-func parseDay(text string) (int, error) {
-	day, err := parseCount(text)
-	if err != nil || day < 1 || day > 31 {
-		return 0, fmt.Errorf("%s is not a day; write 1 to 31 for a month, or 1 (Monday) to 7 for a week", quote(text))
+// distinct puts routes in file order, each once.
+func distinct(routes []*Route) []*Route {
+	slices.SortFunc(routes, func(a, b *Route) int { return a.Index - b.Index })
+	return slices.Compact(routes)
+}
+
+func readStartDay(r *reader, d *draft, e entry) {
+	d.startDay = scalar(r, e, func(text string) (int, error) {
+		if !strings.HasPrefix(strings.ToLower(text), "attr.") {
+			return parseDay(text)
+		}
+		attr, err := ParseAttr(text)
+		d.StartDay = &attr
+		return 0, err
+	})
+}
+
+func readStatuses(r *reader, e entry) []int {
+	var counted [600]bool
+	for _, span := range filledList(r, e, parseStatuses) {
+		for status := span[0]; status <= span[1]; status++ {
+			counted[status] = true
+		}
 	}
-	return int(day), nil
+	var statuses []int
+	for status, counts := range counted {
+		if counts {
+			statuses = append(statuses, status)
+		}
+	}
+	return statuses
+}
+
+var statusPattern = regexp.MustCompile(`^(?i)[1-5](?:\d\d|xx)$`)
+
+// parseStatuses returns the first and last status that text stands for.
+func parseStatuses(text string) ([2]int, error) {
+	if !statusPattern.MatchString(text) {
+		return [2]int{}, fmt.Errorf("%s is not a status; write 100 to 599, or a class such as 4xx", quote(text))
+	}
+	if status, err := strconv.Atoi(text); err == nil {
+		return [2]int{status, status}, nil
+	}
+	first := int(text[0]-'0') * 100
+	return [2]int{first, first + 99}, nil
 }

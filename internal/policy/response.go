@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -19,6 +21,40 @@ func (r *Response) AllowsOrigin(origin string) (allowed, listed bool) {
 	if origin == "" {
 		return false, false
 	}
-	listed = origin != "*" && slices.ContainsFunc(r.CORSOrigins, func(o string) bool { return strings.EqualFold(o, origin) })
+	listed = origin != "*" && slices.Contains(r.CORSOrigins, strings.ToLower(origin))
 	return listed || slices.Contains(r.CORSOrigins, "*"), listed
+}
+
+var responseKeys = keys[Response]{
+	{"headers", func(r *reader, to *Response, e entry) { to.Format.Families = readFamilies(r, e) }},
+	{"reset", func(r *reader, to *Response, e entry) { to.Format.DeltaReset = scalar(r, e, resets.parse) == "delta" }},
+	{"body", func(r *reader, to *Response, e entry) { to.Body = readEnvelope(r, e) }},
+	{"cors_origins", func(r *reader, to *Response, e entry) { to.CORSOrigins = list(r, e, parseOrigin) }},
+}
+
+var resets = choices[word]{"epoch", "delta"}
+
+func readFamilies(r *reader, e entry) wire.Families {
+	var all wire.Families
+	parse := func(name string) (wire.Families, error) { return wire.ParseFamilies(name) }
+	for _, family := range list(r, e, parse) {
+		all |= family
+	}
+	return all
+}
+
+var defaultPorts = map[string]string{"http": ":80", "https": ":443"}
+
+// parseOrigin returns an origin as a browser sends it.
+func parseOrigin(text string) (string, error) {
+	if text == "*" {
+		return text, nil
+	}
+	origin := strings.TrimSuffix(strings.ToLower(text), "/")
+	u, err := url.Parse(origin)
+	if err != nil || u.Hostname() == "" || origin != u.Scheme+"://"+u.Host || strings.ContainsAny(u.Host, "*,") {
+		return "", fmt.Errorf(`%s is not an origin; write a scheme and a host, as in https://app.example.com, or "*"`,
+			quote(text))
+	}
+	return strings.TrimSuffix(origin, defaultPorts[u.Scheme]), nil
 }

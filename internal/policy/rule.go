@@ -2,6 +2,7 @@ package policy
 
 import (
 	"slices"
+	"time"
 
 	"github.com/weir/weir/internal/algo"
 )
@@ -21,25 +22,39 @@ var companions = []struct {
 	{"start_day", "quota", 0},
 }
 
-// rule checks the draft's keys against each other. It returns nil if a fault has been reported.
-func (d *draft) rule(r *reader, f found) *algo.Rule {
+// numbers is the part of a limit that makes its rule, before its keys are checked against each other.
+type numbers struct {
+	title       string // in messages
+	source      Source
+	algorithm   algo.Kind
+	rate        Rate
+	burst       int64
+	maxWait     time.Duration
+	quota       quota
+	zone        *time.Location
+	startDay    int
+	concurrency int64
+}
+
+// rule checks the keys against each other. It returns nil if a fault has been reported.
+func (n *numbers) rule(r *reader, f found) *algo.Rule {
 	before := len(r.errs)
-	measure := d.measure(r, f)
+	measure := n.measure(r, f)
 	if measure == "" {
 		return nil
 	}
-	d.checkCompanions(r, f, measure)
+	n.checkCompanions(r, f, measure)
 	if len(r.errs) > before || f.faulty[measure] || f.faulty["algorithm"] {
 		return nil
 	}
-	rule, err := algo.NewRule(d.spec(r, f, measure))
+	rule, err := algo.NewRule(n.spec(r, f, measure))
 	if err != nil {
-		r.errs.Add(d.Source.Pos(measure), "%v", err)
+		r.errs.Add(n.source.Pos(measure), "%v", err)
 	}
 	return rule
 }
 
-func (d *draft) measure(r *reader, f found) string {
+func (n *numbers) measure(r *reader, f found) string {
 	written := slices.DeleteFunc(slices.Clone(measures), func(key string) bool { return !f.has(key) })
 	switch {
 	case len(written) == 1:
@@ -47,64 +62,64 @@ func (d *draft) measure(r *reader, f found) string {
 	case len(written) > 1:
 		r.errs.Add(f.entries[written[1]].Pos, "%s cannot share a limit; give each a limit of its own", join(written, "and"))
 	case !slices.ContainsFunc(measures, func(key string) bool { return !f.lacks(key) }):
-		r.errs.Add(d.Source.Pos(), "the limit %s needs a %s, such as rate: 100/min", quote(d.Name), join(measures, "or"))
+		r.errs.Add(n.source.Pos(), "%s needs a %s, such as rate: 100/min", n.title, join(measures, "or"))
 	}
 	return ""
 }
 
 // checkCompanions also lets a key such as burst choose the algorithm, where none is named.
-func (d *draft) checkCompanions(r *reader, f found, measure string) {
+func (n *numbers) checkCompanions(r *reader, f found, measure string) {
 	for _, c := range companions {
 		at := f.entries[c.key].Pos
 		switch {
 		case !f.has(c.key):
 		case c.measure != measure:
 			r.errs.Add(at, "%s goes with %s, not with %s; remove it", c.key, c.measure, measure)
-		case c.algorithm == 0 || c.algorithm == d.algorithm || f.faulty["algorithm"]:
-		case d.algorithm == 0:
-			d.algorithm = c.algorithm
+		case c.algorithm == 0 || c.algorithm == n.algorithm || f.faulty["algorithm"]:
+		case n.algorithm == 0:
+			n.algorithm = c.algorithm
 		case f.has("algorithm"):
-			r.errs.Add(at, "%v has no %s; remove it, or write algorithm: %v", d.algorithm, c.key, c.algorithm)
+			r.errs.Add(at, "%v has no %s; remove it, or write algorithm: %v", n.algorithm, c.key, c.algorithm)
 		default:
-			r.errs.Add(at, "%s is for a %v, and burst makes this a %v; remove one", c.key, c.algorithm, d.algorithm)
+			r.errs.Add(at, "%s is for a %v, and burst makes this a %v; remove one", c.key, c.algorithm, n.algorithm)
 		}
 	}
 }
 
 // spec puts the default in place of a value that it reports, so that the fault is reported once.
-func (d *draft) spec(r *reader, f found, measure string) algo.Spec {
+func (n *numbers) spec(r *reader, f found, measure string) algo.Spec {
 	switch measure {
 	case "concurrency":
-		return algo.Spec{Kind: algo.Concurrency, Amount: d.concurrency}
+		return algo.Spec{Kind: algo.Concurrency, Amount: n.concurrency}
 	case "quota":
-		return algo.Spec{Kind: algo.Quota, Amount: d.quota.amount, Calendar: d.calendar(r)}
+		return algo.Spec{Kind: algo.Quota, Amount: n.quota.amount, Calendar: n.calendar(r, f)}
 	}
-	spec := algo.Spec{Kind: d.algorithm, Amount: d.rate.Amount, Window: d.rate.Window, Burst: d.burst, MaxWait: d.maxWait}
+	spec := algo.Spec{Kind: n.algorithm, Amount: n.rate.Amount, Window: n.rate.Window, Burst: n.burst, MaxWait: n.maxWait}
 	if spec.Kind == 0 {
 		spec.Kind = algo.SlidingWindow
 	}
 	if spec.Kind == algo.TokenBucket && spec.Burst == 0 {
 		if f.has("burst") && !f.faulty["burst"] && spec.Amount > 0 {
-			r.errs.Add(d.Source.Pos("burst"), "burst: a bucket of 0 admits nothing; write 1 or more, or a rate of 0 to block")
+			r.errs.Add(n.source.Pos("burst"), "burst: a bucket of 0 admits nothing; write 1 or more, or a rate of 0 to block")
 		}
 		spec.Burst = spec.Amount
 	}
 	if spec.MaxWait > algo.MaxWindow {
-		r.errs.Add(d.Source.Pos("max_wait"), "max_wait: the longest is 366 days")
+		r.errs.Add(n.source.Pos("max_wait"), "max_wait: the longest is 366 days")
 		spec.MaxWait = 0
 	}
 	return spec
 }
 
-func (d *draft) calendar(r *reader) algo.Calendar {
-	calendar := algo.Calendar{Period: d.quota.period, Zone: d.zone}
-	switch at := d.Source.Pos("start_day"); {
-	case calendar.Period == algo.Day && d.startDay > 0:
+func (n *numbers) calendar(r *reader, f found) algo.Calendar {
+	calendar := algo.Calendar{Period: n.quota.period, Zone: n.zone}
+	switch at := n.source.Pos("start_day"); {
+	case calendar.Period == algo.Day && f.has("start_day") && !f.faulty["start_day"]:
 		r.errs.Add(at, "start_day: a daily quota starts afresh every day; remove it")
-	case calendar.Period == algo.Week && d.startDay > 7:
-		r.errs.Add(at, "start_day: a week has no day %d; write 1 (Monday) to 7", d.startDay)
+	case calendar.Period == algo.Week && n.startDay > 7:
+		r.errs.Add(at, "start_day: a week has no day %d; write 1 (Monday) to 7", n.startDay)
 	default:
-		calendar.StartDay = d.startDay
+		calendar.StartDay = n.startDay
 	}
 	return calendar
 }

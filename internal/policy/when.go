@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"errors"
 	"net/netip"
 	"slices"
 	"strings"
@@ -9,21 +10,70 @@ import (
 // Condition is one entry of when: an attribute and the values that it may have.
 type Condition struct {
 	Attr     Attr
-	Values   []string // as written
+	Values   []string // in lower case where case is ignored
 	prefixes []netip.Prefix
 }
+
+var caseless = []AttrKind{AttrMethod, AttrHost, AttrPlan, AttrRoute, AttrPath, AttrBody}
 
 // Holds reports whether value is one of the condition's. For ip it is the plain address.
 // A missing value is "", and never holds.
 func (c *Condition) Holds(value string) bool {
-	switch c.Attr.Kind {
-	case AttrIP:
+	switch {
+	case c.Attr.Kind == AttrIP:
 		addr, _ := netip.ParseAddr(value) // no prefix contains the zero address
 		addr = addr.Unmap().WithZone("")
 		return slices.ContainsFunc(c.prefixes, func(p netip.Prefix) bool { return p.Contains(addr) })
-	case AttrMethod, AttrHost, AttrPlan, AttrRoute, AttrPath, AttrBody:
+	case slices.Contains(caseless, c.Attr.Kind):
 		return slices.ContainsFunc(c.Values, func(v string) bool { return strings.EqualFold(v, value) })
 	default:
 		return slices.Contains(c.Values, value)
 	}
+}
+
+func readWhen(r *reader, e entry, routes []*Route) []Condition {
+	entries, ok := mapping(r, e, "attributes with values, such as {method: POST}")
+	if ok && len(entries) == 0 {
+		r.errs.Add(e.Pos, "when is empty; give it a condition such as {method: POST}, or remove it")
+	}
+	conditions := make([]Condition, len(entries))
+	for i, child := range entries {
+		attr, err := r.attrOn(routes, child.Key)
+		if err == nil && attr.Kind == AttrCaller {
+			err = errors.New("a caller can be known in four ways; write tenant, user, key or ip")
+		}
+		if err != nil {
+			r.errs.Add(child.Pos, "when: %v", err)
+			continue
+		}
+		c := &conditions[i]
+		c.Attr = attr
+		c.Values = filledList(r, child, func(text string) (string, error) { return c.parseValue(r, text) })
+	}
+	return conditions
+}
+
+func (c *Condition) parseValue(r *reader, text string) (string, error) {
+	if text == "" {
+		return "", errors.New("an empty value never holds")
+	}
+	var err error
+	switch c.Attr.Kind {
+	case AttrIP:
+		var prefix netip.Prefix
+		prefix, err = parseNetwork(text)
+		c.prefixes = append(c.prefixes, prefix)
+	case AttrPlan:
+		_, err = r.plans.find(text)
+	case AttrRoute:
+		_, err = r.limitedRoute(text)
+	case AttrMethod:
+		if !headerName.MatchString(text) {
+			err = errors.New("write one method, or a list such as [POST, PUT]")
+		}
+	}
+	if slices.Contains(caseless, c.Attr.Kind) {
+		text = strings.ToLower(text)
+	}
+	return text, err
 }

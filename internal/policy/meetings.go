@@ -1,0 +1,68 @@
+package policy
+
+import (
+	"slices"
+
+	"github.com/weir/weir/internal/algo"
+	"github.com/weir/weir/internal/store"
+)
+
+// MaxLimits is the most limits that can cover a request. Each may take two of a store call's ops.
+const MaxLimits = store.MaxOps / 2
+
+// checkMeetings checks the limits that are certain to meet in one request. Whether
+// others do depends on the request: on when, except, and routes that overlap.
+func checkMeetings(r *reader, p *Policy) {
+	everywhere := unconditional(p.General)
+	if !checkMeeting(r, everywhere, "every request") {
+		return
+	}
+	for _, named := range p.Routes {
+		if len(named.Limits) > 0 {
+			checkMeeting(r, slices.Concat(everywhere, unconditional(named.Limits)), "the route "+quote(named.Name))
+		}
+	}
+}
+
+func unconditional(limits []*Limit) []*Limit {
+	return slices.DeleteFunc(slices.Clone(limits), func(l *Limit) bool { return len(l.When)+len(l.Except) > 0 })
+}
+
+func checkMeeting(r *reader, limits []*Limit, where string) (ok bool) {
+	if len(limits) > MaxLimits {
+		r.errs.Add(limits[MaxLimits].Source.Pos(), "%d limits cover %s, and at most %d may", len(limits), where, MaxLimits)
+		return false
+	}
+	for i, second := range limits {
+		for _, first := range limits[:i] {
+			if first.delaysWith(second) {
+				r.errs.Add(second.Source.Pos("max_wait"), "%s and %s both delay %s, and only one may; remove one max_wait",
+					quote(first.Name), quote(second.Name), where)
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// delaysWith reports whether there is a plan on which both limits delay.
+func (l *Limit) delaysWith(other *Limit) bool {
+	if !l.mayDelay() || !other.mayDelay() {
+		return false
+	}
+	both := func(plan string) bool { return l.TermsFor(plan).delays() && other.TermsFor(plan).delays() }
+	for _, plans := range []map[string]*Terms{l.Plans, other.Plans} {
+		for plan := range plans {
+			if both(plan) {
+				return true
+			}
+		}
+	}
+	return both("")
+}
+
+func (l *Limit) mayDelay() bool {
+	return l.Own != nil && l.Own.Rule.Kind == algo.LeakyBucket && !l.Shadow
+}
+
+func (t *Terms) delays() bool { return t.admitsAny() && t.Rule.MaxWait > 0 }
