@@ -1,5 +1,7 @@
 package algo
 
+import "math"
+
 // A bucket's level is Used - Part/Window tokens. Keeping the fraction makes any
 // rate exact, however often it is asked.
 
@@ -12,7 +14,7 @@ func (s *State) drain(now int64) {
 	}
 	earned, part := mulDiv(elapsed, s.Rule.Amount, s.Part, s.Rule.Window)
 	if earned >= s.Used {
-		s.Used, s.Part = 0, 0
+		s.Used, s.Part, s.Parked = 0, 0, 0
 	} else {
 		s.Used, s.Part = s.Used-earned, part
 	}
@@ -22,11 +24,13 @@ func (s *State) drain(now int64) {
 func (s *State) resize(r *Rule) {
 	old := s.Rule
 	s.Rule = r
-	switch {
-	case old.Amount == r.Amount && old.Window == r.Window && old.Size == r.Size:
-	case s.Used > r.Size:
-		s.Used, s.Part = r.Size, 0
-	default:
+	if old.Amount == r.Amount && old.Window == r.Window && old.Size == r.Size {
+		return
+	}
+	if total := s.Used + int64(s.Parked); total > r.Size {
+		s.Used, s.Part, s.Parked = r.Size, 0, uint32(min(total-r.Size, math.MaxUint32))
+	} else {
+		s.Used, s.Parked = total, 0
 		s.Part, _ = mulDiv(s.Part, r.Window, 0, old.Window)
 	}
 }

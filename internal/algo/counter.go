@@ -15,6 +15,11 @@ type State struct {
 	// or else a serial number: of a token bucket's first charge since it was
 	// full, or of the latest charge.
 	Mark int64
+	// Parked is usage that a smaller bucket had no room for. It counts again if the
+	// bucket grows before it is next full, so that changing size to and fro earns nothing.
+	Parked uint32
+	// Note is the store's to use. It is here because the space is free.
+	Note uint32
 }
 
 // Counter is a State with its entries, which are nil unless the kind HasEntries.
@@ -156,7 +161,7 @@ func (c Counter) Settle(r *Rule, now, mark, charged, final int64) {
 	case mark == c.Mark:
 		c.Used = max(0, c.Used-(charged-final))
 		if r.Kind.IsBucket() && c.Used == 0 {
-			c.Part = 0
+			c.Part, c.Parked = 0, 0
 		}
 	case r.Kind == SlidingWindow && mark == c.Mark-r.Window:
 		c.Part = max(0, c.Part-(charged-final))

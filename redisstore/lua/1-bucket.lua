@@ -2,26 +2,26 @@
 -- Token and leaky buckets. The value is the state and the numbers last applied.
 -- Its narrow form, of 28 bytes, is the most that fits Redis's 48-byte allocation.
 local function buckets(kind)
-  local NARROW, WIDE = '<dI2I4i4I4I4I2', '<ddddddd'
+  local NARROW, WIDE = '<dI2I4i4I4I4I2', '<dddddddI4'
 
   local function load(c, text)
-    local at, used, part, age, amount, window, size = 0, 0, 0, 0, 1, 1, 0
+    local at, used, part, age, amount, window, size, parked = 0, 0, 0, 0, 1, 1, 0, 0
+    local layout = text and (#text == 28 and NARROW or #text == 60 and WIDE)
     if text then
-      local layout = #text == 28 and NARROW or #text == 56 and WIDE
       if not layout then
         return false
       end
-      at, used, part, age, amount, window, size = unpack_fields(layout, text)
+      at, used, part, age, amount, window, size, parked = unpack_fields(layout, text)
     end
-    c.amount, c.window, c.size = amount, window, size
+    c.amount, c.window, c.size, c.parked = amount, window, size, layout == WIDE and parked or 0
     return set_state(c, at, used, part, at - age) and amount >= 1 and part < window
   end
 
   local function save(c, expiry)
     local age = c.at - c.mark
     local narrow = c.size < 2 ^ 16 and c.used < 2 ^ 16 and c.amount < 2 ^ 32 and c.window < 2 ^ 32
-      and age < 2 ^ 31 and age > -2 ^ 31
-    local text = pack(narrow and NARROW or WIDE, c.at, c.used, c.part, age, c.amount, c.window, c.size)
+      and age < 2 ^ 31 and age > -2 ^ 31 and c.parked == 0
+    local text = pack(narrow and NARROW or WIDE, c.at, c.used, c.part, age, c.amount, c.window, c.size, c.parked)
     call('SET', c.key, text, 'PXAT', expiry)
   end
 
@@ -29,7 +29,7 @@ local function buckets(kind)
     if r.now > c.at then
       local earned, part = mul_div(c.used > 0 and r.now - c.at or 0, c.amount, c.part, c.window)
       if earned >= c.used then
-        c.at, c.used, c.part = r.now, 0, 0
+        c.at, c.used, c.part, c.parked = r.now, 0, 0, 0
       else
         c.at, c.used, c.part = r.now, c.used - earned, part
       end
@@ -38,12 +38,13 @@ local function buckets(kind)
       return true
     end
     if c.used > 0 then
+      local total = c.used + c.parked
       if r.verb == SETTLE then
         return true
-      elseif c.used > r.size then
-        c.used, c.part = r.size, 0
+      elseif total > r.size then
+        c.used, c.part, c.parked = r.size, 0, math.min(total - r.size, 2 ^ 32 - 1)
       else
-        c.part = mul_div(c.part, r.window, 0, c.window)
+        c.used, c.part, c.parked = total, mul_div(c.part, r.window, 0, c.window), 0
       end
       c.dirty = true -- even on a refusal: the old rate and expiry must not stay
     end
@@ -61,7 +62,7 @@ local function buckets(kind)
     if r.mark == c.mark and amount < c.used then
       c.used = c.used - amount
     elseif r.mark == c.mark then
-      c.used, c.part = 0, 0
+      c.used, c.part, c.parked = 0, 0, 0
     end
   end
 

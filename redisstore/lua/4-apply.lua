@@ -145,7 +145,8 @@ for i = 1, #steps, 4 do
         if passed and verdict == ALLOWED and r.verb == TAKE then
           charge(c, r, r.cost)
         end
-        local room_at = r.kind == LOG and r.algorithm.room_at(c, r, math.min(math.max(r.cost, 1), r.size)) or 0
+        local next_cost = verdict == ALLOWED and r.cost == 0 and 1 or r.cost
+        local room_at = r.kind == LOG and r.algorithm.room_at(c, r, math.min(next_cost, r.size)) or 0
         results[done] = pack('<Bddddd', verdict, c.at, c.used, c.part, c.mark, room_at)
       else
         results[done] = pack('<Bddddd', usable and verdict or UNUSABLE, 0, 0, 0, 0, 0)

@@ -111,7 +111,7 @@ func amend(call store.Call, drafts []draft, out []store.Result) {
 				out[i].Verdict = algo.ConcurrencyExceeded
 			}
 		default:
-			d.Used, d.Part, d.refusedAt = 0, 0, 0
+			d.Used, d.Part, d.Parked, d.Note = 0, 0, 0, 0
 			if d.entries != nil {
 				*d.entries = algo.Entries{}
 			}
@@ -129,7 +129,7 @@ func (s *Store) save(call store.Call, drafts []draft) {
 	}
 	for i := range drafts {
 		if d := &drafts[i]; d.stored == nil && d.Used > 0 {
-			s.shards[s.shardOf(d.id)].insert(d.entry, d.entries, call.Now)
+			s.shards[s.shardOf(d.id)].insert(&d.entry, d.entries, call.Now)
 		}
 	}
 }

@@ -18,7 +18,7 @@ const (
 )
 
 const (
-	maxShards = 256
+	maxShards = 64
 	// minShardKeys keeps a shard large enough for eviction to have a real choice.
 	minShardKeys = 2048
 )
@@ -78,9 +78,10 @@ func (s *Store) Take(op *store.Op, key string, now int64) (v algo.Verdict, stand
 	case rule.Kind == algo.TokenBucket && op.Cost == 1:
 		var allowed bool
 		if allowed, standing.Remaining, standing.Reset = e.Spend(now); !allowed {
-			v, standing.RetryAfter, e.refusedAt = algo.RateExceeded, standing.Reset, e.At+1
+			v, standing.RetryAfter = algo.RateExceeded, standing.Reset
+			e.noteRefusal()
 		} else if e.Used == 1 {
-			e.refusedAt = 0
+			e.Note = 0
 		}
 	default:
 		c := sh.counter(e)
@@ -109,11 +110,13 @@ func (s *Store) takeFirst(op *store.Op, key string, now int64) (algo.Verdict, al
 // noteVerdict remembers, for eviction, who is being refused. It comes before the charge.
 func (e *entry) noteVerdict(v algo.Verdict) {
 	if v.Exceeded() {
-		e.refusedAt = e.At + 1
-	} else if e.refusedAt != 0 && e.Recovery() == 0 {
-		e.refusedAt = 0
+		e.noteRefusal()
+	} else if e.Note != 0 && e.Recovery() == 0 {
+		e.Note = 0
 	}
 }
+
+func (e *entry) noteRefusal() { e.Note = uint32(e.At/1e6) + 1 }
 
 // Stats are a store's figures.
 type Stats struct {

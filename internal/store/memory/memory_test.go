@@ -94,7 +94,7 @@ func TestTakeAgreesWithApply(t *testing.T) {
 func (l *limit) stored() entry {
 	k := l.idOf(l.op.Space, "a")
 	if e := l.shards[l.shardOf(k)].find(k); e != nil {
-		return entry{State: e.State, refusedAt: e.refusedAt}
+		return entry{State: e.State}
 	}
 	return entry{}
 }

@@ -13,9 +13,9 @@ const (
 	// insert, and keeps a clock that steps back from earning an interval twice.
 	grace = 30_000_000
 
-	// Each new key, and each sweepEvery uses, pays for a look at sweepStep others.
+	// Each new key, and each sweepEvery uses, pays for a look at sweepStep places.
 	sweepEvery = 256
-	sweepStep  = 3
+	sweepStep  = 8
 
 	// evictShare is the part of a full shard, one in so many, that is dropped in
 	// one go. It spreads the cost of ranking every key over many newcomers.
@@ -38,7 +38,7 @@ type shard struct {
 }
 
 // insert adds a key, making room first. It invalidates pointers to entries.
-func (s *shard) insert(e entry, entries *algo.Entries, now int64) {
+func (s *shard) insert(e *entry, entries *algo.Entries, now int64) {
 	s.sweep(now)
 	if s.len >= s.evictAt {
 		s.evict(now)
@@ -60,22 +60,21 @@ func (s *shard) used(now int64) {
 }
 
 func (s *shard) sweep(now int64) {
-	for range min(sweepStep, s.len) {
-		if s.cursor >= s.len {
+	for range min(sweepStep, len(s.places)) {
+		if s.cursor++; s.cursor >= len(s.places) {
 			s.cursor = 0
 		}
-		if e := s.at(s.cursor); e.At+grace < now && e.recovered(now-grace) {
+		if e := &s.places[s.cursor]; s.tags[s.cursor] != 0 && e.At+grace < now && e.recovered(now-grace) {
 			s.drop(s.cursor)
-		} else {
-			s.cursor++
 		}
 	}
+	s.shrink()
 }
 
 func (e *entry) recovered(now int64) bool { return e.At+e.Recovery() <= now }
 
 func (s *shard) drop(place int) {
-	if e := s.at(place); e.Rule.Kind.HasEntries() {
+	if e := &s.places[place]; e.Rule.Kind.HasEntries() {
 		delete(s.entries, e.id)
 	}
 	s.remove(place)
@@ -83,16 +82,15 @@ func (s *shard) drop(place int) {
 
 // evict makes room: it drops every recovered key, and then those that are missed least.
 func (s *shard) evict(now int64) {
-	for place := s.len - 1; place >= 0; place-- {
-		if s.at(place).recovered(now) {
+	for place := range s.all {
+		if s.places[place].recovered(now) {
 			s.drop(place)
 		}
 	}
 	batch := max(1, s.maxKeys/evictShare)
 	if excess := s.len - (s.maxKeys - batch); excess > 0 {
 		victims := s.leastMissed(excess, now)
-		slices.Sort(victims)
-		for _, place := range slices.Backward(victims) {
+		for _, place := range victims {
 			s.drop(place)
 		}
 		s.evicted += int64(len(victims))
@@ -108,11 +106,11 @@ func (s *shard) leastMissed(n int, now int64) []int {
 		worth float64
 	}
 	candidates := make([]candidate, 0, s.len)
-	for place := range s.len {
-		switch e := s.at(place); {
+	for place := range s.all {
+		switch e := &s.places[place]; {
 		case e.Rule.Kind == algo.Concurrency:
-		case e.refusedAt != 0:
-			candidates = append(candidates, candidate{place, 1 + float64(e.refusedAt)})
+		case e.Note != 0:
+			candidates = append(candidates, candidate{place, 1 + float64(e.Note)})
 		default:
 			candidates = append(candidates, candidate{place, s.shareUsed(e, now)})
 		}

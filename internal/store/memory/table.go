@@ -1,125 +1,136 @@
 package memory
 
-import "github.com/weir/weir/internal/algo"
+import (
+	"encoding/binary"
+	"math/bits"
+	"slices"
+
+	"github.com/weir/weir/internal/algo"
+)
 
 // id is a seeded 128-bit hash that stands for a space and a key.
 type id struct{ lo, hi uint64 }
 
-// entry fills exactly one cache line.
+// entry fills exactly one cache line. Its Note is the second in which the key was
+// last refused, or 0 if it has recovered since.
 type entry struct {
 	id id
 	algo.State
-	refusedAt int64 // 0 unless refused since the key last recovered
 }
 
-const (
-	// chunkLen keeps a chunk at 512 bytes, the most that Go allocates with no
-	// header, so that entries stay aligned to cache lines.
-	chunkLen = 8
+// groupLen is how many places' tags are compared at once, as one word.
+const groupLen = 8
 
-	placeBits = 24
-	placeMask = 1<<placeBits - 1
-)
-
-// table maps ids to entries in about 72 bytes each, where a Go map takes up to 150.
-// Entries are packed without gaps, and only the small index has spare room.
+// table maps ids to entries in about 75 bytes each, where a Go map takes up to 150.
+//
+// An id has a place in one of two groups, which lets the table be nine tenths
+// full. The tags are few enough to stay in cache, so a lookup misses it once.
 type table struct {
-	// index is probed linearly. A slot is 0, or eight bits of the id above the entry's place plus one.
-	index  []uint32
-	chunks []*[chunkLen]entry
+	tags   []byte // for each place, 0 if it is empty, and else the tag of its id
+	places []entry
 	len    int
 }
 
-func (k id) tag() uint32 { return uint32(k.lo>>32) &^ placeMask }
+func (k id) tag() byte { return max(1, byte(k.hi>>8)) }
 
-func (t *table) at(place int) *entry {
-	return &t.chunks[uint(place)/chunkLen][uint(place)%chunkLen]
+// groups returns the first place of each group that k may be in.
+func (t *table) groups(k id) (a, b int) {
+	count := uint64(len(t.tags)) / groupLen
+	return int(k.lo >> 32 * count >> 32 * groupLen), int(k.hi >> 32 * count >> 32 * groupLen)
 }
 
-func placeIn(slot uint32) int { return int(slot&placeMask) - 1 }
+// tagged has the top bit of each byte set whose place in the group has the tag.
+func (t *table) tagged(group int, tag byte) uint64 {
+	const ones, low = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
+	difference := binary.LittleEndian.Uint64(t.tags[group:]) ^ ones*uint64(tag)
+	return ^(difference&low + low | difference | low)
+}
 
-// find returns nil if k is absent. The pointer is good until the next remove.
+// find returns nil if k is absent. The pointer is good until the table next changes.
 func (t *table) find(k id) *entry {
 	if t.len == 0 {
 		return nil
 	}
-	mask := uint64(len(t.index) - 1)
-	for i := k.lo & mask; t.index[i] != 0; i = (i + 1) & mask {
-		if slot := t.index[i]; slot&^placeMask == k.tag() {
-			if e := t.at(placeIn(slot)); e.id == k {
-				return e
-			}
+	// Both groups are searched as one, because no branch could predict which has k.
+	a, b := t.groups(k)
+	for found := t.tagged(a, k.tag())>>7 | t.tagged(b, k.tag())>>6; found != 0; found &= found - 1 {
+		bit := bits.TrailingZeros64(found)
+		if e := &t.places[a+(b-a)*(bit&1)+bit/8]; e.id == k {
+			return e
 		}
 	}
 	return nil
 }
 
 // add inserts an entry whose id is absent.
-func (t *table) add(e entry) {
-	if t.len >= len(t.index)*3/4 {
-		t.reindex(max(8, 2*len(t.index)))
-	}
-	if t.len == len(t.chunks)*chunkLen {
-		t.chunks = append(t.chunks, new([chunkLen]entry))
-	}
-	*t.at(t.len) = e
-	t.link(t.len)
-	t.len++
-}
-
-// remove drops the entry at place, and moves the last one there.
-func (t *table) remove(place int) {
-	t.unlink(t.slotOf(place))
-	t.len--
-	if last := t.at(t.len); place != t.len {
-		t.index[t.slotOf(t.len)] = last.id.tag() | uint32(place+1)
-		*t.at(place) = *last
-	}
-	*t.at(t.len) = entry{}
-
-	// One spare chunk stays, so that a table of steady size never allocates.
-	if spare := len(t.chunks) - 1; t.len <= (spare-1)*chunkLen {
-		t.chunks[spare] = nil
-		t.chunks = t.chunks[:spare]
-	}
-	if len(t.index) > 64 && t.len < len(t.index)/8 {
-		t.reindex(len(t.index) / 2)
+func (t *table) add(e *entry) {
+	for t.len >= len(t.tags)-len(t.tags)/12 || !t.put(e) {
+		// Small steps keep a large table full, and a small one has little to waste.
+		t.resize(len(t.tags) + max(min(len(t.tags), 128), len(t.tags)/12, groupLen))
 	}
 }
 
-func (t *table) slotOf(place int) uint64 {
-	mask := uint64(len(t.index) - 1)
-	i := t.at(place).id.lo & mask
-	for placeIn(t.index[i]) != place {
-		i = (i + 1) & mask
+// put reports false if it found no room.
+func (t *table) put(e *entry) bool {
+	a, b := t.groups(e.id)
+	if bits.OnesCount64(t.tagged(b, 0)) > bits.OnesCount64(t.tagged(a, 0)) {
+		a, b = b, a
 	}
-	return i
-}
-
-func (t *table) link(place int) {
-	k, mask := t.at(place).id, uint64(len(t.index)-1)
-	i := k.lo & mask
-	for t.index[i] != 0 {
-		i = (i + 1) & mask
+	if t.putIn(a, e) {
+		return true
 	}
-	t.index[i] = k.tag() | uint32(place+1)
-}
-
-// unlink empties a slot, and shifts back those that were probed past it.
-func (t *table) unlink(hole uint64) {
-	mask := uint64(len(t.index) - 1)
-	for i := (hole + 1) & mask; t.index[i] != 0; i = (i + 1) & mask {
-		home := t.at(placeIn(t.index[i])).id.lo
-		if (i-home)&mask >= (i-hole)&mask {
-			t.index[hole], hole = t.index[i], i
+	// Both groups are full, so one of their entries moves to its other group.
+	for _, group := range [...]int{a, b} {
+		for place := group; place < group+groupLen; place++ {
+			first, second := t.groups(t.places[place].id)
+			if t.putIn(first+second-group, &t.places[place]) {
+				t.remove(place)
+				return t.putIn(group, e)
+			}
 		}
 	}
-	t.index[hole] = 0
+	return false
 }
 
-func (t *table) reindex(slots int) {
-	t.index = make([]uint32, slots)
-	for place := range t.len {
-		t.link(place)
+func (t *table) putIn(group int, e *entry) bool {
+	empty := t.tagged(group, 0)
+	if empty == 0 {
+		return false
+	}
+	place := group + bits.TrailingZeros64(empty)/8
+	t.tags[place], t.places[place] = e.id.tag(), *e
+	t.len++
+	return true
+}
+
+// remove empties a place. No other entry moves.
+func (t *table) remove(place int) {
+	t.tags[place], t.places[place] = 0, entry{}
+	t.len--
+}
+
+// shrink gives back the memory of a table that has become mostly empty.
+func (t *table) shrink() {
+	if len(t.tags) > 8*groupLen && t.len < len(t.tags)/4 {
+		t.resize(len(t.tags) / 2)
+	}
+}
+
+func (t *table) resize(size int) {
+	old := *t
+	places := slices.Grow([]entry(nil), size+groupLen-1) // the allocator rounds up, and that room is used too
+	size = cap(places) / groupLen * groupLen
+	*t = table{tags: make([]byte, size), places: places[:size]}
+	for place := range old.all {
+		t.add(&old.places[place])
+	}
+}
+
+// all yields the places that are in use.
+func (t *table) all(yield func(place int) bool) {
+	for place, tag := range t.tags {
+		if tag != 0 && !yield(place) {
+			return
+		}
 	}
 }

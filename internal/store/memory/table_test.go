@@ -2,6 +2,7 @@ package memory
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"unsafe"
 )
@@ -19,22 +20,23 @@ func TestEntriesAndShardsFillCacheLines(t *testing.T) {
 }
 
 func TestTableAgreesWithAMap(t *testing.T) {
-	// Few bits give equal tags and long runs of probes, which wrap around the index's end.
-	for seed, fixedBits := range []uint64{0, ^uint64(0xff), ^uint64(0xff << 56), ^uint64(7)} {
+	// Fixed bits give every id the same tag, or crowd them into some of the groups.
+	for seed, fixedBits := range []uint64{0, 0xff << 8, 1 << 63} {
 		random := rand.New(rand.NewPCG(uint64(seed), 0))
 		var tab table
 		want := map[id]int64{}
 		for _, size := range []int{500, 20, 300, 0} {
 			for tab.len != size {
 				if growing := tab.len < size; tab.len == 0 || growing == (random.IntN(4) > 0) {
-					e := entry{id: id{random.Uint64() | fixedBits, random.Uint64()}}
+					e := entry{id: id{random.Uint64(), random.Uint64() | fixedBits}}
 					e.Used = random.Int64()
-					tab.add(e)
+					tab.add(&e)
 					want[e.id] = e.Used
 				} else {
-					place := random.IntN(tab.len)
-					gone := tab.at(place).id
+					place := slices.Collect(tab.all)[random.IntN(tab.len)]
+					gone := tab.places[place].id
 					tab.remove(place)
+					tab.shrink()
 					delete(want, gone)
 					if tab.find(gone) != nil {
 						t.Fatalf("seed %d: %x is found after its removal", seed, gone)
@@ -46,8 +48,8 @@ func TestTableAgreesWithAMap(t *testing.T) {
 			}
 			compare(t, &tab, want)
 		}
-		if len(tab.chunks) > 1 || len(tab.index) > 64 {
-			t.Errorf("seed %d: an emptied table keeps %d chunks and %d slots", seed, len(tab.chunks), len(tab.index))
+		if len(tab.places) > 64 {
+			t.Errorf("seed %d: an emptied table keeps %d places", seed, len(tab.places))
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package storetest
 
 import (
+	"math"
 	"math/big"
 	"slices"
 	"sort"
@@ -19,6 +20,7 @@ type account struct {
 	// charges are all that were made, or for a bucket those that can still be refunded.
 	charges []*charge
 	level   *big.Rat // a bucket's usage at now
+	parked  int64    // whole tokens that a smaller bucket had no room for
 }
 
 type charge struct {
@@ -110,7 +112,7 @@ func (a *account) timeUntil(done func(t int64) bool) int64 {
 func (a *account) pass(now int64) {
 	if a.isBucket() {
 		if a.level = a.used(now); a.level.Sign() == 0 {
-			a.charges = nil
+			a.charges, a.parked = nil, 0
 		}
 	}
 	a.now = now
@@ -123,8 +125,9 @@ func (a *account) adopt(spec algo.Spec) {
 	if !a.isBucket() || old.spec.Amount == spec.Amount && old.spec.Window == spec.Window && old.size() == a.size() {
 		return
 	}
+	a.level, a.parked = plus(a.level, whole(a.parked)), 0
 	if size := whole(a.size()); a.level.Cmp(size) > 0 {
-		a.level = size
+		a.level, a.parked = size, min(-floor(new(big.Rat).Sub(size, a.level)), math.MaxUint32)
 	}
 	// A store keeps multiples of 1/window, and rounds against the caller.
 	scaled := times(a.level, whole(a.window()))

@@ -79,7 +79,13 @@ func changes() timelines {
 		"a bucket's usage is capped at its new size": {
 			{0, take(bucket(1, second, 100).costing(100)), "allowed"},
 			{0, take(bucket(1, second, 5)), "refused retry=1s"},
-			{0, take(bucket(1, second, 100)), "allowed left=94"},
+			{5 * second, take(bucket(1, second, 100)), "allowed left=99"},
+		},
+		"changing a bucket's size to and fro, as a rolling deploy does, earns nothing": {
+			{0, take(bucket(1, second, 100).costing(100)), "allowed"},
+			{0, take(bucket(1, second, 5)), "refused retry=1s"},
+			{0, take(bucket(1, second, 100)), "refused retry=1s"},
+			{0, take(bucket(1, second, 101)), "allowed left=0"},
 		},
 		"a lowered limit refuses until usage is under it": {
 			{0, take(logged(10, minute).costing(4), fixed(10, minute).costing(4)), "allowed; allowed"},
