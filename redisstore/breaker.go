@@ -40,10 +40,8 @@ func (b *breaker) failing() error {
 	return nil
 }
 
-func (b *breaker) record(err error, timedOut bool) {
-	if err != nil {
-		b.fail(err, timedOut)
-	} else if b.errors.Load() != 0 && !b.isOpen() {
+func (b *breaker) succeed() {
+	if b.errors.Load() != 0 && !b.isOpen() {
 		b.errors.Store(0)
 		b.cause.Store(nil)
 	}

@@ -3,7 +3,9 @@ package redisstore
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/weir/weir/internal/algo"
@@ -31,7 +33,9 @@ type coalescer struct {
 	busy      int           // lanes in use; if any is free, the queue is empty
 	queue     []*batch      // only the last takes more calls
 	spare     [][]step      // from batches that are done
-	roundTrip time.Duration // smoothed
+	roundTrip time.Duration // it rises at once and falls slowly
+	// silentSince is when the first batch was sent since Redis last answered, or nil.
+	silentSince atomic.Pointer[time.Time]
 }
 
 type batch struct {
@@ -101,7 +105,7 @@ func (b *batch) results(offset int, call store.Call, out []store.Result) error {
 func (c *coalescer) enqueue(call store.Call) (*batch, int) {
 	if n := len(c.queue); n == 0 || len(c.queue[n-1].steps)+len(call.Ops) > maxBatch {
 		// What gives capacity back is bounded by what was admitted, so it is never turned away.
-		if n >= maxQueued && call.Verb != store.Settle && call.Verb != store.Renew {
+		if n >= maxQueued && !givesBack(call.Verb) {
 			return nil, 0
 		}
 		c.queue = append(c.queue, &batch{
@@ -119,12 +123,14 @@ func (c *coalescer) dequeue() (*batch, []step) {
 	steps := b.steps
 	c.queue[0], b.steps = nil, nil
 	c.queue = c.queue[1:]
-	if time.Until(b.deadline) < min(c.roundTrip, c.timeout/2) {
+	if time.Until(b.deadline) < min(c.roundTrip, c.mostOfTimeout()) {
 		// Its answer would come too late, and sending it would make the next one late too.
 		b.err = errOverloaded
 	}
 	return b, steps
 }
+
+func (c *coalescer) mostOfTimeout() time.Duration { return c.timeout - c.timeout/10 }
 
 // takeSpare needs mu.
 func (c *coalescer) takeSpare() (steps []step) {
@@ -148,25 +154,50 @@ func (c *coalescer) send(b *batch, steps []step) (took time.Duration) {
 	if cause := c.breaker.failing(); cause != nil && (b.err != nil || c.breaker.isOpen()) {
 		b.err = cause // the wait was Redis's fault, so this is an outage and not a flood
 	}
+	if errors.Is(b.err, errOverloaded) {
+		c.sendReturns(steps)
+	}
 	if b.err != nil {
 		return 0
 	}
 	ctx, cancel := context.WithDeadline(context.Background(), b.deadline)
 	defer cancel()
 	started := time.Now()
-	b.reply, b.err = c.run(ctx, steps)
-	took = time.Since(started)
+	c.silentSince.CompareAndSwap(nil, &started)
+	if b.reply, b.err = c.run(ctx, steps); b.err == nil {
+		c.silentSince.Store(nil)
+		c.breaker.succeed()
+		return time.Since(started)
+	}
 
-	timedOut := b.err != nil && !time.Now().Before(b.deadline)
-	if timedOut && took < c.timeout/2 && c.breaker.failing() == nil {
-		b.err = errOverloaded // most of its time went in the queue
-		return 0
+	// A batch may time out because it queued. It is an outage only if Redis has long been silent.
+	timedOut, silence := !time.Now().Before(b.deadline), time.Since(started)
+	if since := c.silentSince.Load(); since != nil {
+		silence = max(silence, time.Since(*since))
 	}
-	if c.breaker.record(b.err, timedOut); b.err != nil {
-		return 0
+	if timedOut && silence < c.mostOfTimeout() && c.breaker.failing() == nil {
+		b.err = errOverloaded
+	} else {
+		c.silentSince.Store(nil)
+		c.breaker.fail(b.err, timedOut)
 	}
-	return took
+	return 0
 }
+
+// sendReturns sends the releases and renewals of a batch that is shed, with nobody
+// waiting for them. Dropping them would keep slots from those who are admitted.
+func (c *coalescer) sendReturns(steps []step) {
+	returns := slices.DeleteFunc(slices.Clone(steps), func(s step) bool { return !givesBack(s.verb) })
+	if len(returns) > 0 {
+		go func() {
+			ctx, cancel := context.WithTimeout(context.Background(), c.timeout)
+			defer cancel()
+			_, _ = c.run(ctx, returns)
+		}()
+	}
+}
+
+func givesBack(verb store.Verb) bool { return verb == store.Settle || verb == store.Renew }
 
 // finish ends a lane's batch, and returns its next one or frees the lane.
 func (c *coalescer) finish(steps []step, took time.Duration) (*batch, []step) {
@@ -174,7 +205,7 @@ func (c *coalescer) finish(steps []step, took time.Duration) (*batch, []step) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if took > 0 {
-		c.roundTrip += (took - c.roundTrip) / 8
+		c.roundTrip = max(took, c.roundTrip+(took-c.roundTrip)/8)
 	}
 	if len(c.spare) < 2*lanes {
 		c.spare = append(c.spare, steps[:0])

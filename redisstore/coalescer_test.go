@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -119,10 +120,7 @@ func TestFullQueueRefusesAndNeverFailsOpen(t *testing.T) {
 	srv := redistest.Start(t)
 	s := connect(t, srv.URL())
 	lim := limiter(t, s, bucketOf(10), weir.WithFailureMode(weir.FailOpen))
-	others := make([]weir.Term, 126) // so that two calls fill a batch
-	for i := range others {
-		others[i] = weir.Also(bucketOf(1000), string(rune('a'+i)), 1)
-	}
+	others := manyLimits()
 
 	srv.Pause()
 	var allowed, overloaded atomic.Int64
@@ -144,4 +142,13 @@ func TestFullQueueRefusesAndNeverFailsOpen(t *testing.T) {
 	if allowed.Load() != 10 || !s.Stats().Available {
 		t.Errorf("%d were allowed with the store at %+v, want 10 and no outage", allowed.Load(), s.Stats())
 	}
+}
+
+// manyLimits returns so many that two calls fill a batch.
+func manyLimits() []weir.Term {
+	others := make([]weir.Term, 126)
+	for i := range others {
+		others[i] = weir.Also(bucketOf(1_000_000), strconv.Itoa(i), 1)
+	}
+	return others
 }

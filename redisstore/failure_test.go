@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -213,4 +214,36 @@ func TestClosedStoreReturnsErrors(t *testing.T) {
 	if d, err := lim.Allow(t.Context(), "k"); err == nil || d.Allowed {
 		t.Errorf("got %+v, %v; want an error", d, err)
 	}
+}
+
+func TestClosedIdleTLSConnectionGoesUnnoticed(t *testing.T) {
+	srv, ca := redistest.StartTLS(t)
+	lim := limiter(t, connect(t, srv.URL()+"?ca="+ca), bucketOf(10))
+	wantExact(t, allow(t, lim, "k"), 9)
+	srv.Do("CLIENT", "KILL", "TYPE", "normal")
+	wantExact(t, allow(t, lim, "k"), 8)
+}
+
+func TestHangBehindABacklogIsAnOutage(t *testing.T) {
+	srv := redistest.Start(t)
+	s := connect(t, srv.URL(), redisstore.WithTimeout(100*time.Millisecond))
+	lim := limiter(t, s, bucketOf(1_000_000))
+	var stop atomic.Bool
+	var calls atomic.Int64
+	var callers sync.WaitGroup
+	defer callers.Wait()
+	defer stop.Store(true)
+	for range 40 {
+		callers.Go(func() {
+			for others := manyLimits(); !stop.Load(); calls.Add(1) {
+				if _, err := lim.Allow(t.Context(), "k", others...); err != nil {
+					t.Error(err)
+					return
+				}
+			}
+		})
+	}
+	testenv.Eventually(t, "there is a backlog", func() bool { return calls.Load() > 100 })
+	srv.Pause()
+	testenv.Eventually(t, "the breaker opens", func() bool { return !s.Stats().Available })
 }
