@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/weir/weir/internal/algo"
@@ -25,6 +26,8 @@ type Limiter struct {
 	sealed
 	core  engine.Limiter
 	shape string
+	// otherShapes has a *store.Space for each other shape that Using has brought.
+	otherShapes sync.Map
 	// direct is set when a call with no terms can go straight to the memory store.
 	direct bool
 }
@@ -89,7 +92,8 @@ func (l *Limiter) Peek(ctx context.Context, key string, terms ...Term) (Decision
 	return l.decide(ctx, store.Peek, key, terms)
 }
 
-// Reset forgets what key has used. It fails while a shared store is down.
+// Reset forgets what key has used. It fails while a shared store is down. A permit
+// from before it can still be refunded to its window.
 func (l *Limiter) Reset(ctx context.Context, key string, terms ...Term) error {
 	_, err := l.decide(ctx, store.Reset, key, terms)
 	return err

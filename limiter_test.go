@@ -154,7 +154,7 @@ func TestUsingCarriesUsageOverWhileTheShapeIsTheSame(t *testing.T) {
 
 func TestResetForgetsOnlyWhatItIsGiven(t *testing.T) {
 	onEveryPath(t, func(t *testing.T, path weir.Option) {
-		lim, other := newLimiter(t, weir.SlidingLog(perMinute(5)), path), weir.FixedWindow(perMinute(9))
+		lim, other := newLimiter(t, weir.SlidingLog(perMinute(5)), path), weir.FixedWindow(perMinute(9)).Named("other")
 		allow(t, lim, "a", weir.Also(other, "t", 1))
 		allow(t, lim, "b", weir.Also(other, "u", 1))
 		if err := lim.Reset(t.Context(), "a", weir.Also(other, "t", 1)); err != nil {
@@ -258,4 +258,13 @@ func TestARequestMayHaveManyLimits(t *testing.T) {
 	}
 	_, err := lim.Allow(t.Context(), "a", append(terms, weir.Also(other, "one more", 1))...)
 	wantError(t, err, "129 limits")
+}
+
+func TestPlansOfAnotherWindowShareTheirUsage(t *testing.T) {
+	onEveryPath(t, func(t *testing.T, path weir.Option) {
+		lim := newLimiter(t, weir.SlidingLog(perMinute(5)), path)
+		allow(t, lim, "a", weir.Using(weir.SlidingLog(weir.Per(10, time.Hour))), weir.Cost(10))
+		wantLeft(t, lim, "a", 10, weir.Using(weir.SlidingLog(weir.Per(20, time.Hour))))
+		wantLeft(t, lim, "a", 5)
+	})
 }

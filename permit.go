@@ -41,8 +41,9 @@ func (l *Limiter) Acquire(ctx context.Context, key string, terms ...Term) (*Perm
 // A higher cost becomes debt, which later requests wait out. A refund goes only to
 // the window that was charged, and is void once a bucket has been full again.
 //
-// If a shared store is down, Settle returns an error and the charges stand.
+// If a cost is out of range or a shared store is down, Settle returns an error and the charges stand.
 func (p *Permit) Settle(costs ...int64) error {
+	defer p.Release() // a wrong cost must not keep the slots
 	if len(costs) > p.limits {
 		return fmt.Errorf("weir: %d costs are given for %d limits", len(costs), p.limits)
 	}
@@ -59,4 +60,8 @@ func (p *Permit) Settle(costs ...int64) error {
 
 // Release frees the slots and keeps the charges. It is made to be deferred: if a
 // shared store is down, the slots come back when their leases end.
-func (p *Permit) Release() { _ = p.hold.Settle() }
+func (p *Permit) Release() {
+	if p != nil {
+		_ = p.hold.Settle()
+	}
+}

@@ -46,7 +46,8 @@ func TestASlotIsHeldUntilItIsReleased(t *testing.T) {
 func TestSettleCorrectsTheLimitsInOrder(t *testing.T) {
 	onEveryPath(t, func(t *testing.T, path weir.Option) {
 		lim := newLimiter(t, weir.TokenBucket(perMinute(100), 100), path)
-		quota, log, slots := weir.Quota(100, weir.Day, nil), weir.SlidingLog(perMinute(100)), weir.Concurrency(1)
+		quota, log := weir.Quota(100, weir.Day, nil).Named("quota"), weir.SlidingLog(perMinute(100)).Named("log")
+		slots := weir.Concurrency(1).Named("slots")
 		permit := acquire(t, lim, "a",
 			weir.Also(quota, "a", 10), weir.Cost(10), weir.Also(log, "a", 10), weir.Also(slots, "a", 1))
 		settle(t, permit, 3, 40)
@@ -69,12 +70,12 @@ func TestAReleasedOrRefusedPermitSettlesNothing(t *testing.T) {
 	})
 }
 
-func TestAWrongSettleLeavesThePermitOpen(t *testing.T) {
-	lim := newLimiter(t, weir.SlidingLog(weir.Per(10, time.Hour)))
-	permit := acquire(t, lim, "a", weir.Cost(6))
+func TestAWrongSettleKeepsTheChargeAndFreesTheSlot(t *testing.T) {
+	lim, slots := newLimiter(t, weir.SlidingLog(weir.Per(10, time.Hour))), weir.Concurrency(1).Named("slots")
+	permit := acquire(t, lim, "a", weir.Cost(6), weir.Also(slots, "a", 1))
 	wantError(t, permit.Settle(-1), "final cost is -1")
 	wantError(t, permit.Settle(1e12+1), "final cost is 1000000000001")
-	wantError(t, permit.Settle(1, 1), "2 costs")
-	settle(t, permit, 1)
-	wantLeft(t, lim, "a", 9)
+	wantError(t, permit.Settle(1, 1, 1), "3 costs")
+	wantLeft(t, lim, "a", 4)
+	wantLeft(t, lim, "a", 1, weir.Using(slots))
 }

@@ -29,11 +29,14 @@ func Cost(n int64) Term { return Term{kind: costTerm, cost: n} }
 
 // Using applies limit in place of the limiter's own, such as the numbers of the
 // caller's plan. The key's usage carries over, unless the algorithm differs, or
-// the window of one that is not a bucket.
+// the window of one that is not a bucket: then it is counted apart, under the
+// limit's name if it has one.
 func Using(limit Limit) Term { return Term{kind: usingTerm, limit: limit} }
 
 // Also adds another limit, with a key and a cost of its own. The request passes
 // every limit and is charged to all of them, or is charged to none.
+//
+// Limiters share that limit's counts only if they share a store: each has its own memory.
 func Also(limit Limit, key string, cost int64) Term {
 	return Term{kind: alsoTerm, limit: limit, key: key, cost: cost}
 }
@@ -52,10 +55,7 @@ func (l *Limiter) appendOps(ops []store.Op, key string, terms []Term) ([]store.O
 		case costTerm:
 			ops[0].Cost = term.cost
 		case usingTerm:
-			ops[0].Rule, ops[0].Space = def.rule, def.space
-			if def.shape == l.shape {
-				ops[0].Space = l.core.Op.Space
-			}
+			ops[0].Rule, ops[0].Space = def.rule, l.spaceFor(def)
 		case alsoTerm:
 			ops = append(ops, store.Op{
 				Space: def.space, Rule: def.rule, Key: term.key, Cost: term.cost, OnFailure: l.core.Op.OnFailure,
@@ -63,6 +63,23 @@ func (l *Limiter) appendOps(ops []store.Op, key string, terms []Term) ([]store.O
 		}
 	}
 	return ops, validateOps(ops)
+}
+
+// spaceFor returns the counters that def uses in place of the limiter's own limit.
+func (l *Limiter) spaceFor(def *definition) *store.Space {
+	own := l.core.Op.Space
+	if def.shape == l.shape {
+		return own
+	}
+	if def.space.Name != "" {
+		return def.space
+	}
+	space, known := l.otherShapes.Load(def.shape)
+	if !known {
+		space = store.NewSpace(own.Name, def.rule, own.Fingerprint)
+		l.otherShapes.Store(def.shape, space)
+	}
+	return space.(*store.Space)
 }
 
 func validateOps(ops []store.Op) error {
