@@ -106,8 +106,10 @@ func TestJWTChecks(t *testing.T) {
 		"unsigned":        sign(jwt.SigningMethodNone, jwt.UnsafeAllowNoneSignatureType, nil, nil),
 		"not a token":     "Bearer a.b.c",
 	} {
-		if r.who(token) != nil || r.who(token) != nil {
-			t.Errorf("%s: verified", name)
+		for attempt := range 2 {
+			if r.who(token) != nil {
+				t.Errorf("%s: verified at attempt %d", name, attempt)
+			}
 		}
 	}
 	if log := r.logged(); strings.Count(log, "invalid audience") != 1 || strings.Contains(log, "eyJ") {

@@ -145,6 +145,8 @@ func rowDigest(key, hexHash string) (digest, error) {
 		return digest{}, fmt.Errorf("the key is longer than the limit of %d KiB", maxCredential>>10)
 	case strings.ContainsFunc(key, unicode.IsSpace):
 		return digest{}, errors.New("the key has a space in it; give the key alone, and start a note with #")
+	case strings.EqualFold(strings.TrimSuffix(key, ":"), "total"):
+		return digest{}, errors.New("this is a spreadsheet's row of totals, which anyone could use as a key; remove it")
 	case hexHash == "":
 		return hash(key), nil
 	}

@@ -79,6 +79,7 @@ func TestKeyFileFaults(t *testing.T) {
 		"title\nkey,plan\ns3cret\n":         ":3: the header has 2 columns and this row has 1",
 		"key,plan\ns3cret,a,b\n":            ":2: the header has 2 columns and this row has 3",
 		"key,plan\n,a\n":                    ":2: the row has no key",
+		"key,n\nTotal,44\n":                 ":2: this is a spreadsheet's row of totals",
 		"key\nBearer s3cret\n":              ":2: the key has a space",
 		"key,plan\n\"s3cret,a\nb,c\n":       ":2: a quotation mark",
 		"key,tenant\ns3cret,M\xfcller\n":    `:2: column "tenant" is not UTF-8`,
