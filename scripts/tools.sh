@@ -2,7 +2,7 @@
 # Installs the named programs where they are missing. With no names, installs what the tests need.
 set -euo pipefail
 
-test_programs=(redis-server)
+test_programs=(redis-server nginx caddy traefik python3 node curl)
 lint_version=2.12.2
 
 tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
@@ -11,22 +11,43 @@ exec >&2 # standard output belongs to the caller, such as the table of make benc
 
 have() { command -v "$1" >/dev/null; }
 
-with_apt() {
+link() { mkdir -p "$tools/bin" && ln -sf "$1" "$tools/bin/"; }
+
+# package prints the name under which a package manager knows a program.
+package() {
+	case $1:$2 in
+	apt:node | conda:node) echo nodejs ;;
+	brew:python3 | conda:python3) echo python ;;
+	brew:redis-server) echo redis ;;
+	*) echo "$2" ;;
+	esac
+}
+
+apt_as_root() {
 	have apt-get || return
 	local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
 	if ((EUID != 0)); then
 		sudo -n true 2>/dev/null || return
 		apt=(sudo -n "${apt[@]}")
 	fi
-	"${apt[@]}" update && "${apt[@]}" install -y --no-install-recommends "$1"
+	"${apt[@]}" "$@"
 }
 
-with_brew() { have brew && brew install "${1%-server}"; }
+with_apt() { apt_as_root update && apt_as_root install -y --no-install-recommends "$(package apt "$1")"; }
+
+# Installing Debian's nginx would start a server on port 80, so its package is only unpacked.
+unpack_nginx() (
+	have apt-get && mkdir -p "$tools/envs/nginx" && cd "$tools/envs/nginx" || return
+	apt-get -qq download nginx || { apt_as_root update && apt-get -qq download nginx; } || return
+	dpkg-deb -x nginx_*.deb . && rm nginx_*.deb && usr/sbin/nginx -v && link ../envs/nginx/usr/sbin/nginx
+)
+
+with_brew() { have brew && brew install "$(package brew "$1")"; }
 
 with_conda() {
 	have micromamba || return
-	micromamba create -q -y -p "$tools/envs/$1" --override-channels -c conda-forge "$1${2:+=$2}" &&
-		mkdir -p "$tools/bin" && ln -sf "../envs/$1/bin/$1" "$tools/bin/$1"
+	micromamba create -q -y -p "$tools/envs/$1" --override-channels -c conda-forge "$(package conda "$1")${2:+=$2}" &&
+		link "../envs/$1/bin/$1"
 }
 
 # The linter's findings change with its version, so only the pinned one will do.
@@ -44,10 +65,15 @@ install_linter() {
 install_program() {
 	have "$1" && return
 	echo "Installing $1"
-	with_apt "$1" || with_brew "$1" || with_conda "$1" && return
-	local line="micromamba install -c conda-forge $1"
-	have apt-get && line="sudo apt-get install $1"
-	[[ $OSTYPE == darwin* ]] && line="brew install ${1%-server}"
+	local line
+	line="micromamba install -c conda-forge $(package conda "$1")"
+	case $1 in
+	caddy | traefik) with_conda "$1" || with_brew "$1" && return ;;
+	nginx) unpack_nginx || with_brew "$1" && return ;;
+	*) with_apt "$1" || with_brew "$1" || with_conda "$1" && return ;;
+	esac
+	[[ $1 != caddy && $1 != traefik ]] && have apt-get && line="sudo apt-get install $(package apt "$1")"
+	[[ $OSTYPE == darwin* ]] && line="brew install $(package brew "$1")"
 	echo "$1 is missing and could not be installed from here. Run: $line"
 	return 1
 }
