@@ -17,9 +17,11 @@ const module = "github.com/weir/weir"
 
 // layers lists every package. One may import only those in the rows below its own.
 var layers = [][]string{
-	{"cmd/weir"},
+	{"cmd/weir", "examples/go"},
 	{"cmd/weir/internal/cli"},
-	{"cmd/weir/internal/server", "cmd/weir/internal/envoyrls", "cmd/weir/internal/admin", "cmd/weir/internal/dashboard"},
+	{"cmd/weir/internal/server"},
+	{"cmd/weir/internal/decide", "cmd/weir/internal/envoyrls", "cmd/weir/internal/admin", "cmd/weir/internal/dashboard"},
+	{"cmd/weir/internal/access"},
 	{"cmd/weir/internal/lint", "cmd/weir/internal/publish", "cmd/weir/internal/replay", "cmd/weir/internal/accesslog"},
 	{"grpclimit"},
 	{"gate"},
