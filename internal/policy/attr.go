@@ -94,10 +94,13 @@ func (r *reader) attrOn(routes []*Route, text string) (Attr, error) {
 	return a, err
 }
 
-const global = "global"
+const (
+	global = "global"
+	maxPer = 16
+)
 
-// readPer returns the attributes that form a key, which are none for global.
-func readPer(r *reader, e entry, routes []*Route) []Attr {
+// readPer reads the attributes that form a key, which are none for global.
+func readPer(r *reader, d *draft, e entry) {
 	var per []Attr
 	filledList(r, e, func(text string) (Attr, error) {
 		meant, near := nearest(strings.ToLower(text), []string{global})
@@ -111,7 +114,7 @@ func readPer(r *reader, e entry, routes []*Route) []Attr {
 		case strings.Contains(text, ","):
 			return Attr{}, errors.New("put several attributes in brackets, as in [tenant, user]")
 		}
-		a, err := r.attrOn(routes, text)
+		a, err := r.attrOn(d.Routes, text)
 		switch {
 		case err != nil:
 		case len(per) == maxPer:
@@ -123,10 +126,8 @@ func readPer(r *reader, e entry, routes []*Route) []Attr {
 		}
 		return a, err
 	})
-	return per
+	d.per = per
 }
-
-const maxPer = 16
 
 // scope is the text of per that stored keys are derived from, so it is fixed.
 func scope(per []Attr) string {

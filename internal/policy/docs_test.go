@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-func reference(t *testing.T) string {
+func reference(t testing.TB) string {
 	t.Helper()
 	data, err := os.ReadFile("../../docs/policy.md")
 	if err != nil {
@@ -19,9 +19,21 @@ func reference(t *testing.T) string {
 }
 
 // An example is valid, unless a text block with its errors follows it.
+var exampleBlock = regexp.MustCompile("```yaml\n([^`]*)```(?:\n\n```text\n([^`]*)\n```)?")
+
+func validExamples(t testing.TB) []string {
+	t.Helper()
+	texts := []string{sample, sampleJSON, shop}
+	for _, example := range exampleBlock.FindAllStringSubmatch(reference(t), -1) {
+		if example[2] == "" {
+			texts = append(texts, example[1])
+		}
+	}
+	return texts
+}
+
 func TestReferenceExamples(t *testing.T) {
-	examples := regexp.MustCompile("```yaml\n([^`]*)```(?:\n\n```text\n([^`]*)\n```)?").
-		FindAllStringSubmatch(reference(t), -1)
+	examples := exampleBlock.FindAllStringSubmatch(reference(t), -1)
 	if len(examples) == 0 {
 		t.Fatal("no examples")
 	}
@@ -53,8 +65,12 @@ func TestReferenceRates(t *testing.T) {
 
 func TestReferenceHasEveryKey(t *testing.T) {
 	page := reference(t)
-	for _, name := range slices.Concat(policyKeys.names(), limitKeys.names(), responseKeys.names(), algorithms.names()) {
-		if !strings.Contains(page, fmt.Sprintf("\n| `%s` |", name)) {
+	names := slices.Concat(algorithms.names(), placeholders)
+	for _, keys := range mappings {
+		names = append(names, keys...)
+	}
+	for _, name := range names {
+		if !strings.Contains(page, fmt.Sprintf("| `%s` |", name)) {
 			t.Errorf("no row describes %s", name)
 		}
 	}

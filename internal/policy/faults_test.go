@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -40,7 +41,7 @@ var faults = []struct{ text, want string }{
 	{api("rate: 1/s, burst: 0"), "2:27: burst: a bucket of 0 admits nothing"},
 	{api("rate: 1/s, burst: 1.5"), `2:27: burst: "1.5" is not a whole number`},
 	{api("rate: 1/s, burst: 1,000"), "2:29: inside { } a comma ends the value"},
-	{api("rate: 1/s, per: user"), `2:25: per: unknown value "user"`},
+	{api("rate: 1/s, per: usr"), `2:25: per: unknown attribute "usr"; did you mean "user"?`},
 	{api("rate: 1/s, quota: 1/day"), "2:20: rate and quota cannot share a limit"},
 	{api("rate: 1/s, burst: 2, algorithm: sliding_log"), "2:20: sliding_log has no burst"},
 	{api("rate: 1/s, burst: 2, algorithm: token-bucket"), `2:41: algorithm: unknown value "token-bucket"; did you mean`},
@@ -64,7 +65,7 @@ var faults = []struct{ text, want string }{
 }
 
 func TestFaults(t *testing.T) {
-	for _, fault := range faults {
+	for _, fault := range slices.Concat(faults, crossFaults) {
 		_, err := Parse("p.yaml", []byte(fault.text))
 		if got := fmt.Sprint(err); !strings.HasPrefix(got, "p.yaml:"+fault.want) || strings.Contains(got, "\n") {
 			t.Errorf("%q\n got %s\nwant p.yaml:%s", fault.text, got, fault.want)
@@ -93,6 +94,19 @@ func TestMostLimits(t *testing.T) {
 	mustParse(t, text.String())
 	_, err := Parse("p.yaml", []byte(text.String()+"  extra: {rate: 1/s}"))
 	if want := "p.yaml:66:3: 65 limits cover every request, and at most 64 may"; fmt.Sprint(err) != want {
+		t.Errorf("got %v, want %s", err, want)
+	}
+}
+
+func TestMostLimitsOnARoute(t *testing.T) {
+	var text strings.Builder
+	text.WriteString("routes: {a: /a, b: /b}\nlimits:\n  all: {rate: 1/s}\n")
+	for i := range MaxLimits - 1 {
+		fmt.Fprintf(&text, "  a%d: {rate: 1/s, routes: a}\n  b%[1]d: {rate: 1/s, routes: b}\n", i)
+	}
+	mustParse(t, text.String())
+	_, err := Parse("p.yaml", []byte(text.String()+"  extra: {rate: 1/s, routes: b}"))
+	if want := `p.yaml:130:3: 65 limits cover the route "b", and at most 64 may`; fmt.Sprint(err) != want {
 		t.Errorf("got %v, want %s", err, want)
 	}
 }

@@ -2,11 +2,14 @@ package policy
 
 import (
 	"encoding/binary"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -92,10 +95,10 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 			parts := []string{p.OnFailure.String()}
 			for _, l := range p.Limits {
 				parts = append(parts, fmt.Sprintf("%s %q %v %v %d %d",
-					l.Name, l.Description, l.Per, l.Rule.Kind, l.Rule.Amount, l.Rule.Size))
+					l.Name, l.Description, scope(l.Own.Per), l.Own.Rule.Kind, l.Own.Rule.Amount, l.Own.Rule.Size))
 			}
-			if got := strings.Join(parts, "; "); got != want || p.Response.Families != wire.IETF|wire.Draft06 {
-				t.Errorf("got %s with families %b\nwant %s", got, p.Response.Families, want)
+			if got := strings.Join(parts, "; "); got != want || p.Response.Format.Families != wire.IETF|wire.Draft06 {
+				t.Errorf("got %s with families %b\nwant %s", got, p.Response.Format.Families, want)
 			}
 		})
 	}
@@ -126,7 +129,7 @@ func TestKeysMakeTheRule(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		got := mustParse(t, "limits: {api: {"+text+"}}").Limits[0]
+		got := mustParse(t, "limits: {api: {"+text+"}}").Limits[0].Own
 		if *got.Rule != withZoneOf(want, got.Rule) || got.Rule.Shape() != want.Shape() {
 			t.Errorf("%s: got %+v, want %+v", text, got.Rule, want)
 		}
@@ -148,26 +151,9 @@ func TestHeaderFamilies(t *testing.T) {
 		"": wire.DefaultFamilies, "response:": wire.DefaultFamilies,
 		"response: {headers: []}": 0, "response: {headers: ietf}": wire.IETF,
 	} {
-		if got := mustParse(t, "limits: {api: {rate: 1/s}}\n"+text).Response.Families; got != want {
+		if got := mustParse(t, "limits: {api: {rate: 1/s}}\n"+text).Response.Format.Families; got != want {
 			t.Errorf("%q gives families %b, want %b", text, got, want)
 		}
-	}
-}
-
-func TestPerIP(t *testing.T) {
-	got, err := PerIP("100/min")
-	if err != nil {
-		t.Fatal(err)
-	}
-	want := mustParse(t, "limits: {default: {rate: 100/min, per: ip}}")
-	g, w := got.Limits[0], want.Limits[0]
-	if got.Response != want.Response || got.OnFailure != store.FailLocal ||
-		g.Name != w.Name || g.Per != IP || *g.Rule != *w.Rule || *g.Space != *w.Space {
-		t.Errorf("got %+v with %+v, want %+v with %+v", got, g, want, w)
-	}
-	const message = `"100" is not a rate: write an amount and a time, such as 100/min`
-	if _, err := PerIP("100"); err == nil || err.Error() != message {
-		t.Errorf("got %v, want %s", err, message)
 	}
 }
 
@@ -205,10 +191,11 @@ func TestLoad(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	f.Add([]byte(sample))
-	f.Add([]byte(sampleJSON))
+	for _, text := range validExamples(f) {
+		f.Add([]byte(text))
+	}
 	f.Add([]byte("limits:\n  a: &a\n    description: >\n      text\n    rate: 1/s\n  b: {<<: [*a], max_wait: 1s}\n"))
-	for _, fault := range faults {
+	for _, fault := range slices.Concat(faults, crossFaults) {
 		f.Add([]byte(fault.text))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
@@ -220,13 +207,36 @@ func FuzzParse(f *testing.F) {
 			}
 			return
 		}
-		if len(p.Limits) == 0 || len(p.Limits) > MaxLimits {
-			t.Fatalf("accepted %d limits", len(p.Limits))
+		if len(p.Limits) == 0 || p.Table == nil {
+			t.Fatalf("accepted %+v", p)
 		}
 		for _, limit := range p.Limits {
-			if limit.Rule == nil || limit.Space == nil || limit.Per == "" || !safeName.MatchString(limit.Name) {
-				t.Fatalf("accepted %+v", limit)
+			checkUsable(t, limit)
+		}
+		bodies := []*Envelope{p.Response.Body}
+		for _, named := range p.Routes {
+			bodies = append(bodies, named.Body)
+		}
+		for _, body := range bodies {
+			if body != nil && !json.Valid(body.Render(&wire.Refusal{Detail: string(data)}, p.DocsURL)) {
+				t.Fatal("a body is not JSON")
 			}
 		}
 	})
+}
+
+func checkUsable(t *testing.T, l *Limit) {
+	t.Helper()
+	if l.Own == nil || l.Own.Unlimited || !safeName.MatchString(l.Name) {
+		t.Fatalf("accepted %+v", l)
+	}
+	for _, terms := range append(slices.Collect(maps.Values(l.Plans)), l.Own) {
+		if terms.Unlimited {
+			continue
+		}
+		if terms.RuleFor("7").Kind != l.Own.Rule.Kind || terms.Space == nil || terms.Wire == nil ||
+			(terms.BlockSpace == nil) != (l.Block == nil) || terms.admitsAny() && l.Cost.Default > terms.Rule.MaxCost() {
+			t.Fatalf("accepted %+v of %+v", terms, l)
+		}
+	}
 }

@@ -102,7 +102,8 @@ func FuzzParseRate(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if _, err := PerIP(text); err != nil {
+		spec := algo.Spec{Kind: algo.SlidingWindow, Amount: rate.Amount, Window: rate.Window}
+		if _, err := algo.NewRule(spec); err != nil {
 			t.Fatalf("%q is a rate, but makes no policy: %v", text, err)
 		}
 		plain := fmt.Sprintf("%d/%d.%06dms", rate.Amount, rate.Window/time.Millisecond, rate.Window%time.Millisecond)

@@ -31,21 +31,22 @@ type draft struct {
 	blockFor time.Duration
 }
 
-// termsKeys are those that a plan may restate.
-var termsKeys = keys[draft]{
+var numberKeys = keys[draft]{
 	{"rate", func(r *reader, d *draft, e entry) { d.rate = scalar(r, e, ParseRate) }},
 	{"burst", func(r *reader, d *draft, e entry) { d.burst = scalar(r, e, parseCount) }},
 	{"max_wait", func(r *reader, d *draft, e entry) { d.maxWait = scalar(r, e, ParseDuration) }},
 	{"quota", func(r *reader, d *draft, e entry) { d.quota = scalar(r, e, parseQuota) }},
 	{"concurrency", func(r *reader, d *draft, e entry) { d.concurrency = scalar(r, e, parseCount) }},
-	{"per", func(r *reader, d *draft, e entry) { d.per = readPer(r, e, d.Routes) }},
 }
 
-var limitKeys = slices.Concat(keys[draft]{
+// termsKeys are those that a plan may restate.
+var termsKeys = slices.Concat(numberKeys, keys[draft]{{"per", readPer}})
+
+var limitKeys = slices.Concat(numberKeys, keys[draft]{
 	{"routes", func(r *reader, d *draft, e entry) { d.Routes = distinct(filledList(r, e, r.limitedRoute)) }},
 	{"except", readExcept},
 	{"when", func(r *reader, d *draft, e entry) { d.When = readWhen(r, e, d.Routes) }},
-}, termsKeys, keys[draft]{
+	{"per", readPer},
 	{"algorithm", func(r *reader, d *draft, e entry) { d.algorithm = scalar(r, e, algorithms.parse) }},
 	{"timezone", func(r *reader, d *draft, e entry) { d.zone = scalar(r, e, parseZone) }},
 	{"start_day", readStartDay},

@@ -109,9 +109,8 @@ func (d *draft) checkRestated(r *reader, own, f found) {
 	}
 	blocks := f.has("rate") && d.rate.Amount == 0
 	var missing []string
-	for _, key := range termsKeys.names() {
+	for _, key := range numberKeys.names() {
 		switch {
-		case key == "per":
 		case f.has(key) && !fits[key]:
 			r.errs.Add(f.entries[key].Pos, "a plan cannot change the algorithm, and the limit's %v has no %s", kind, key)
 			return

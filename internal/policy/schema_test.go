@@ -1,0 +1,108 @@
+package policy
+
+import (
+	"bytes"
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/goccy/go-yaml"
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/weir/weir/internal/yamltree"
+)
+
+const schemaPath = "../../policy.schema.json"
+
+// mappings has the parser's keys, under the name of their definition in the schema.
+var mappings = map[string][]string{
+	"": policyKeys.names(), "identify": identifyKeys.names(), "source": sourceKeys.names(),
+	"api_key": apiKeyKeys.names(), "jwt": jwtKeys.names(), "lookup": lookupKeys.names(), "plan": planKeys.names(),
+	"route": routeKeys.names(), "route_response": routeResponseKeys.names(), "limit": limitKeys.names(),
+	"terms": termsKeys.names(), "cost": costKeys.names(), "response": responseKeys.names(),
+}
+
+func compile(t *testing.T, definition string) *jsonschema.Schema {
+	t.Helper()
+	location := schemaPath
+	if definition != "" {
+		location += "#/$defs/" + definition
+	}
+	schema, err := jsonschema.NewCompiler().Compile(location)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return schema
+}
+
+func TestSchemaHasTheParsersKeys(t *testing.T) {
+	for definition, names := range mappings {
+		schema := compile(t, definition)
+		same(t, slices.Sorted(maps.Keys(schema.Properties)), slices.Sorted(slices.Values(names)))
+		if schema.AdditionalProperties != false {
+			t.Errorf("%q takes unknown keys", definition)
+		}
+		for name, key := range schema.Properties {
+			if key.Description == "" && (key.Ref == nil || key.Ref.Description == "") {
+				t.Errorf("%s of %q has no description", name, definition)
+			}
+		}
+	}
+	data, err := yamltree.ReadFile(schemaPath)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if count := bytes.Count(data, []byte(`"properties":`)); count != len(mappings) {
+		t.Errorf("the schema has %d mappings, and the parser %d", count, len(mappings))
+	}
+}
+
+func TestSchemaHasTheParsersChoices(t *testing.T) {
+	for location, want := range map[string][]string{
+		"on_store_failure":                  failureModes.names(),
+		"limit/properties/algorithm":        algorithms.names(),
+		"limit/properties/mode":             modes.names(),
+		"response/properties/reset":         resets.names(),
+		"jwt/properties/algorithms/anyOf/0": jwtAlgorithms,
+		"attribute/anyOf/0":                 attrKinds[:AttrCustom],
+	} {
+		var got []string
+		for _, value := range compile(t, location).Enum.Values {
+			got = append(got, value.(string))
+		}
+		same(t, got, want)
+	}
+}
+
+func validate(t *testing.T, schema *jsonschema.Schema, text string) error {
+	t.Helper()
+	var value any
+	if err := yaml.Unmarshal([]byte(text), &value); err != nil {
+		t.Fatal(err)
+	}
+	return schema.Validate(value)
+}
+
+func TestSchemaAcceptsEveryExample(t *testing.T) {
+	schema := compile(t, "")
+	for _, text := range validExamples(t) {
+		mustParse(t, text)
+		if err := validate(t, schema, text); err != nil {
+			t.Errorf("%s\n%v", text, err)
+		}
+	}
+}
+
+func TestSchemaRefusesWrongShapes(t *testing.T) {
+	schema := compile(t, "")
+	for _, text := range []string{
+		"name: a", "limits: {}", "limits: {preflight: {rate: 1/s}}", api("burst: 2"), api("rate: 1/s, brust: 2"),
+		api("rate: 1/s, quota: 1/day"), api("rate: 1/s, per: usr"), api("rate: 1/s, count_status: 600"),
+		linked("rate: 1/s, plans: {pro: 5/s}"), linked("rate: 1/s, cost: {route: {}}"), beside("routes: {a: {}}"),
+		beside("plans: {a: {x: 1}}"), identify("jwt: {jwks: j}"), identify("{}"), respond("reset: relative"),
+	} {
+		if _, err := Parse("p.yaml", []byte(text)); err == nil || validate(t, schema, text) == nil {
+			t.Errorf("the parser or the schema accepts\n%s", text)
+		}
+	}
+}

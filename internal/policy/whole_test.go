@@ -1,0 +1,161 @@
+package policy
+
+import (
+	_ "embed"
+	"fmt"
+	"net/netip"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/weir/weir/internal/algo"
+	"github.com/weir/weir/internal/clientip"
+	"github.com/weir/weir/internal/store"
+	"github.com/weir/weir/internal/wire"
+)
+
+// shop uses every key.
+//
+//go:embed testdata/shop.yaml
+var shop string
+
+func same[T any](t *testing.T, got, want T) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+func TestIdentify(t *testing.T) {
+	p, err := Load("testdata/shop.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	trusted := []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8"), netip.MustParsePrefix("192.0.2.1/32")}
+	same(t, p.Identify.Client, clientip.Config{TrustedProxies: trusted, Header: "X-Real-Ip", IPv6Prefix: 56})
+	sources := p.Identify.Sources
+	same(t, sources[0].APIKey, &APIKey{"X-Token", filepath.Join("testdata", "keys", "live.csv")})
+	same(t, sources[1].JWT, &JWT{
+		"X-Session", "https://example.com/jwks", "https://example.com", "shop",
+		[]string{"ES256"},
+		[]Binding{{Attr{Kind: AttrTenant}, "org"}, {Attr{AttrCustom, "tier"}, "tier"}},
+	})
+	same(t, sources[2].Lookup, &Lookup{"Cookie", "http://127.0.0.1:9000/who", time.Second, 5 * time.Minute})
+	same(t, sources[3].Headers, &Headers{[]Binding{{Attr{Kind: AttrUser}, "X-User"}}})
+}
+
+func TestSourceDefaults(t *testing.T) {
+	sources := mustParse(t, identify("api_key: {file: k}", "jwt: {jwks: ./j, issuer: i, audience: a}",
+		"lookup: {url: HTTP://who}")).Identify.Sources
+	same(t, sources[0].APIKey, &APIKey{"X-Api-Key", "k"})
+	same(t, sources[1].JWT, &JWT{"Authorization", "j", "i", "a", jwtAlgorithms, []Binding{{Attr{Kind: AttrUser}, "sub"}}})
+	same(t, sources[2].Lookup, &Lookup{"Authorization", "http://who", 200 * time.Millisecond, time.Minute})
+}
+
+func TestRoutesAndLimitsAreLinked(t *testing.T) {
+	p := mustParse(t, shop)
+	ping, signin, orders, reports := p.Routes[0], p.Routes[1], p.Routes[2], p.Routes[3]
+	same(t, []string{p.Name, p.Plans[0].Name, p.Plans[0].Description}, []string{"Shop API", "basic", "To start with."})
+	same(t, p.Response.Format, wire.Format{Families: wire.IETF, DeltaReset: true, DocsURL: "https://example.com/limits"})
+	same(t, []bool{ping.Exempt, signin.Exempt, reports.Body != nil, orders.Body != nil}, []bool{true, false, true, false})
+	same(t, signin.OnFailure, new(store.FailClosed))
+	same(t, orders.OnFailure, nil)
+	same(t, p.General, p.Limits[:2])
+	same(t, reports.Limits, p.Limits[4:])
+	same(t, p.Table.Match(nil, "PUT", "", "/shops/7/orders")[0].Route, orders.Index)
+
+	general, guesses := p.Limits[0], p.Limits[3]
+	same(t, general.Except, []*Route{reports})
+	same(t, general.Cost, Cost{2, map[*Route]int64{orders: 4, signin: 0}})
+	same(t, []bool{general.Shadow, p.Limits[2].Shadow}, []bool{false, true})
+	same(t, guesses.Cost, Cost{Default: 1})
+	same(t, guesses.OnFailure, new(store.FailLocal))
+	same(t, []int{len(guesses.CountStatus), guesses.CountStatus[0], guesses.CountStatus[100]}, []int{101, 401, 599})
+	same(t, guesses.Own.Wire, wire.NewSecondary("guesses"))
+	same(t, guesses.Block, &algo.Rule{Kind: algo.Penalty, Amount: 1, Size: 1, Window: time.Hour.Microseconds()})
+	same(t, guesses.Own.BlockSpace, store.NewSpace("guesses", guesses.Block, "body.user.name"))
+	till := p.Limits[2].Own
+	same(t, till.Space, store.NewSpace("shop", till.Rule, "tenant,path.shop,header.X-Till"))
+}
+
+func TestPlanTerms(t *testing.T) {
+	general := mustParse(t, shop).Limits[0]
+	for plan, want := range map[string]string{
+		"": "50 10 [caller]", "basic": "50 10 [caller]", "never heard of": "50 10 [caller]",
+		"gold": "500 100 [caller]", Anonymous: "10 4 [ip]",
+	} {
+		terms := general.TermsFor(plan)
+		same(t, fmt.Sprint(terms.Rule.Amount, terms.Rule.Size, terms.Per), want)
+	}
+	same(t, general.TermsFor("partner").Unlimited, true)
+	// Usage carries over to another plan, unless its keys are different.
+	same(t, *general.TermsFor("gold").Space == *general.Own.Space, true)
+	same(t, *general.TermsFor(Anonymous).Space == *general.Own.Space, false)
+}
+
+func TestStartDays(t *testing.T) {
+	billing := mustParse(t, shop).Limits[1]
+	same(t, billing.StartDay, &Attr{AttrCustom, "renews"})
+	for value, want := range map[string]int{"15": 15, " 07 ": 7, "31": 31, "": 1, "0": 1, "32": 1, "-3": 1, "soon": 1} {
+		rule := billing.TermsFor("gold").RuleFor(value)
+		same(t, fmt.Sprint(rule.Amount, rule.Calendar.StartDay, rule.Calendar.Zone), fmt.Sprint(90000, want, " Asia/Tokyo"))
+		same(t, billing.TermsFor("basic").RuleFor(value).Calendar.StartDay, 1) // a week
+	}
+	fixed := mustParse(t, linked("quota: 9/month, start_day: 15, plans: {pro: {quota: 99/month}, free: {quota: 1/day}}"))
+	same(t, fixed.Limits[0].TermsFor("pro").Rule.Calendar.StartDay, 15)
+	same(t, fixed.Limits[0].TermsFor("free").Rule.Calendar.StartDay, 1)
+}
+
+func TestConditions(t *testing.T) {
+	for _, c := range []struct{ when, hold, fail string }{
+		{"method: [POST, put]", "POST PUT post", "GET"},
+		{"host: API.example.com", "api.example.com", "example.com"},
+		{"plan: [Pro, anonymous]", "pro anonymous", "free"},
+		{"route: ITEM", "item", "login"},
+		{"path.id: Ab", "ab", "abc"},
+		{"body.kind: Été", "été", "ete"},
+		{"attr.mode: test", "test", "Test"},
+		{"query.v: [010, true]", "010 true", "8 10"},
+		{`ip: [10.0.0.0/8, 192.0.2.1, "2001:db8::/32"]`, "10.9.9.9 ::ffff:10.0.0.1 192.0.2.1 2001:db8::1%a", "192.0.2.2 x ::1"},
+	} {
+		condition := mustParse(t, linked("rate: 1/s, when: {"+c.when+"}")).Limits[0].When[0]
+		for want, values := range map[bool][]string{true: strings.Fields(c.hold), false: strings.Split(c.fail+" ", " ")} {
+			for _, value := range values {
+				if condition.Holds(value) != want {
+					t.Errorf("%s holds for %q: %v", c.when, value, !want)
+				}
+			}
+		}
+	}
+}
+
+func TestDelaysThatNeedNotMeet(t *testing.T) {
+	const delay = "rate: 1/s, max_wait: 1s"
+	for _, pair := range [][2]string{
+		{delay + ", routes: login", delay + ", routes: item"},
+		{delay + ", except: login", delay + ", routes: login"},
+		{delay + ", when: {plan: free}", delay + ", when: {plan: pro}"},
+		{delay + ", mode: shadow", delay},
+	} {
+		mustParse(t, linked(pair[0])+"  b: {"+pair[1]+"}")
+	}
+}
+
+func TestThousandsOfRoutes(t *testing.T) {
+	const count = 1000
+	var routes, limits strings.Builder
+	for i := range count {
+		fmt.Fprintf(&routes, "  r%d: {match: \"GET /v1/things%[1]d/{id}\"}\n", i)
+		fmt.Fprintf(&limits, "  l%d: {routes: [r%[1]d], per: [tenant, path.id], rate: 10/s, burst: 20}\n", i)
+	}
+	text := "routes:\n" + routes.String() + "limits:\n" + limits.String()
+	p := mustParse(t, text)
+	last := p.Routes[p.Table.Match(nil, "GET", "", "/v1/things999/1")[0].Route]
+	same(t, last.Limits[0].Name, "l999")
+	_, err := Parse("p.yaml", []byte(strings.ReplaceAll(text, "[r", "[x")))
+	if !strings.HasSuffix(fmt.Sprint(err), "and 900 more") {
+		t.Errorf("got %.300v", err)
+	}
+}
