@@ -29,19 +29,6 @@ type node struct {
 	subtrees []entry
 }
 
-// A Match is one route that a request belongs to.
-type Match struct {
-	Route int
-	// Certain says that the route matches under every reading of the path: with %2F as a slash or not, with dot
-	// segments resolved or not, and so on. Letter case, escaped letters and a trailing slash still do not count.
-	Certain bool
-	// AsSent says that the match is certain and needs no decoding, case folding or slash trimming either.
-	AsSent bool
-
-	entry   *entry
-	reading string // the path that matched; empty if the route is only assumed
-}
-
 // NewTable builds the table in which route i has the patterns routes[i].
 func NewTable(routes [][]*Pattern) *Table {
 	t := &Table{anyHost: &node{}, hosts: map[string]*node{}}
@@ -186,25 +173,8 @@ func (s *search) runEveryReading(dst []Match) []Match {
 		}
 		best.Certain = complete && n == len(paths)
 		best.AsSent = best.Certain && found[0].AsSent
+		best.Ambiguous = !complete || slices.ContainsFunc(found[:n], best.disagrees)
 		dst, found = append(dst, best), found[n:]
 	}
 	return dst
-}
-
-// Value returns what a wildcard matched, decoded and in lower case, or "" if the pattern has none of that name.
-func (m Match) Value(wildcard string) string {
-	if m.entry == nil || wildcard == "" {
-		return ""
-	}
-	rest := m.reading
-	for _, s := range m.entry.pattern.segments {
-		var text string
-		if text, rest = nextSegment(rest); s.wildcard == wildcard {
-			return strings.ToLower(unescape(text))
-		}
-	}
-	if m.entry.pattern.rest == wildcard {
-		return strings.ToLower(unescape(strings.Trim(rest, "/")))
-	}
-	return ""
 }
