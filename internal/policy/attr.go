@@ -76,7 +76,8 @@ func ParseAttr(text string) (Attr, error) {
 		return Attr{}, fmt.Errorf("%s needs a name, as in %s.NAME", kind, kind)
 	// The name of an attr goes to the upstream as part of a header's.
 	case !fieldName.MatchString(name), a.Kind <= AttrHeader && !headerName.MatchString(name):
-		return Attr{}, fmt.Errorf("%s cannot follow %s.; use letters, digits, _ and -, with dots between words", quote(name), kind)
+		return Attr{}, fmt.Errorf("%s cannot follow %s.; use letters, digits, _ and -, with dots between words",
+			quote(name), kind)
 	case a.Kind == AttrHeader:
 		a.Name = textproto.CanonicalMIMEHeaderKey(name)
 	case a.Kind == AttrCustom:
