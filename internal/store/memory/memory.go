@@ -3,7 +3,6 @@
 package memory
 
 import (
-	"hash/maphash"
 	"math/bits"
 	"time"
 
@@ -18,7 +17,7 @@ const (
 )
 
 const (
-	maxShards = 64
+	maxShards = 128
 	// minShardKeys keeps a shard large enough for eviction to have a real choice.
 	minShardKeys = 2048
 )
@@ -26,9 +25,9 @@ const (
 // Store is safe for concurrent use.
 type Store struct {
 	shards      []shard
-	seeds       [2]maphash.Seed
 	started     time.Time
 	startMicros int64
+	hasher
 }
 
 // New returns a store that keeps at most maxKeys keys, beside those that hold slots.
@@ -37,7 +36,7 @@ func New(maxKeys int) *Store {
 	started := time.Now()
 	s := &Store{
 		shards:      make([]shard, shards),
-		seeds:       [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()},
+		hasher:      newHasher(),
 		started:     started,
 		startMicros: started.UnixMicro(),
 	}
@@ -54,10 +53,6 @@ func (s *Store) resolve(now int64) int64 {
 		return now
 	}
 	return s.startMicros + time.Since(s.started).Microseconds()
-}
-
-func (s *Store) idOf(space *store.Space, key string) id {
-	return id{maphash.String(s.seeds[0], key) ^ space.Sum[0], maphash.String(s.seeds[1], key) ^ space.Sum[1]}
 }
 
 func (s *Store) shardOf(k id) int { return int(k.hi & uint64(len(s.shards)-1)) }

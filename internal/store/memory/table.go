@@ -8,9 +8,6 @@ import (
 	"github.com/weir/weir/internal/algo"
 )
 
-// id is a seeded 128-bit hash that stands for a space and a key.
-type id struct{ lo, hi uint64 }
-
 // entry fills exactly one cache line. Its Note is the second in which the key was
 // last refused, or 0 if it has recovered since.
 type entry struct {
