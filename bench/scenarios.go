@@ -47,7 +47,7 @@ var (
 )
 
 func scenarios() []scenario {
-	return slices.Concat(memoryScenarios(), httpScenarios(), redisScenarios())
+	return slices.Concat(memoryScenarios(), httpScenarios(), gateScenarios(), redisScenarios())
 }
 
 // withRefusals returns each scenario, followed by its twin in which every request is refused.
