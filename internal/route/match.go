@@ -41,7 +41,7 @@ func (m Match) Value(wildcard string) string {
 
 func (m Match) disagrees(other Match) bool {
 	for _, name := range append(m.entry.pattern.Wildcards(), other.entry.pattern.Wildcards()...) {
-		if m.stem(name) != other.stem(name) {
+		if other.Value(name) != "" && m.stem(name) != other.stem(name) {
 			return true
 		}
 	}

@@ -69,6 +69,9 @@ func (p *Pattern) parse() error {
 	if strings.ContainsAny(path, "?#") {
 		return errors.New("a pattern has no query or fragment; write %3F or %23 for the character itself")
 	}
+	if strings.ContainsAny(path, " \t") {
+		return errors.New("the path has a space; put the method first, list patterns one by one, or write %20")
+	}
 	texts := strings.Split(path, "/")
 	for i, text := range texts {
 		if err := p.parseSegment(text, i == len(texts)-1); err != nil {

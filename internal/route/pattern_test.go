@@ -37,6 +37,7 @@ func TestParseNamesTheFault(t *testing.T) {
 		"*.example.com/a":       "not a host",
 		"https://example.com/a": "scheme",
 		"/a?b=c":                "no query",
+		"/a GET":                "space",
 		"/a//b":                 "doubled slash",
 		"/a/%2e%2e/b":           `".."`,
 		"/a/*":                  "end with a slash",
@@ -59,7 +60,7 @@ func FuzzParse(f *testing.F) {
 	for _, seed := range []string{"GET /a/{b}/{c...}", "example.com/{$}", "/%41/é/", "post\t/a;b", "/{", "/a/%"} {
 		f.Add(seed)
 	}
-	f.Fuzz(func(t *testing.T, text string) {
+	f.Fuzz(func(_ *testing.T, text string) {
 		p, err := route.Parse(text)
 		if err != nil {
 			return

@@ -72,12 +72,14 @@ var parameters = regexp.MustCompile(";[^/]*")
 
 // upstreams split a path into segments as different kinds of server do.
 var upstreams = map[string]func(sent string) []string{
-	"as it is":         decodedSegments,
-	"cleans, decodes":  func(sent string) []string { return decodedSegments(path.Clean(sent)) },
-	"decodes":          func(sent string) []string { return strings.Split(decoded(sent), "/") },
-	"decodes, cleans":  func(sent string) []string { return strings.Split(path.Clean(decoded(sent)), "/") },
-	"decodes twice":    func(sent string) []string { return strings.Split(path.Clean(decoded(decoded(sent))), "/") },
-	"drops parameters": func(sent string) []string { return decodedSegments(path.Clean(parameters.ReplaceAllString(sent, ""))) },
+	"as it is":        decodedSegments,
+	"cleans, decodes": func(sent string) []string { return decodedSegments(path.Clean(sent)) },
+	"decodes":         func(sent string) []string { return strings.Split(decoded(sent), "/") },
+	"decodes, cleans": func(sent string) []string { return strings.Split(path.Clean(decoded(sent)), "/") },
+	"decodes twice":   func(sent string) []string { return strings.Split(path.Clean(decoded(decoded(sent))), "/") },
+	"drops parameters": func(sent string) []string {
+		return decodedSegments(path.Clean(parameters.ReplaceAllString(sent, "")))
+	},
 	"takes \\ for a slash": func(sent string) []string {
 		return strings.Split(path.Clean(strings.ReplaceAll(decoded(sent), `\`, "/")), "/")
 	},
@@ -127,12 +129,12 @@ func checkPromises(t *testing.T, table *route.Table, sent string) {
 func TestNoSpellingDodgesARouteOrGainsCertainty(t *testing.T) {
 	random, table := rand.New(rand.NewPCG(3, 4)), tableOf(t, modelRoutes...)
 	for range 3000 {
-		sent := "/"
+		var sent strings.Builder
 		for range 1 + random.IntN(5) {
-			sent += pick(random, "a", "a", "b", "B", "%61", "%2562", "..", ".", "%2e%2E", "", "a;b", "..;") +
-				pick(random, "/", "/", "/", "/", "", "%2F", `\`, "%5c")
+			sent.WriteString(pick(random, "a", "a", "b", "B", "%61", "%2562", "..", ".", "%2e%2E", "", "a;b", "..;"))
+			sent.WriteString(pick(random, "/", "/", "/", "/", "", "%2F", `\`, "%5c"))
 		}
-		checkPromises(t, table, sent)
+		checkPromises(t, table, "/"+sent.String())
 	}
 }
 

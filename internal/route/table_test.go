@@ -126,6 +126,7 @@ func TestValues(t *testing.T) {
 			/u/bob/../ann/x`},
 		{"/u/{v}/x", "a/b", "/u/a%2Fb/x"},
 		{"/u/{v}/x", ambiguous, "/u/ann;%2F..%2F1/x /u/1/x%3F/../../ann/x"},
+		{"/u/{v}/", "ann", "/u/ann /u//ann/x"},
 		{"/u/{v}/", ambiguous, "/u/1/%3F/../../ann/x /u/1/../ann"},
 		{"/f/{v...}", "a/b", "/f/a/b /f/A/b/ /f/a//b /f/a%2Fb /f/a/c/../b /f/a/b;c"},
 		{"/f/{v...}", "", "/f /f/"},
@@ -147,11 +148,17 @@ func TestValues(t *testing.T) {
 
 func pick(random *rand.Rand, from ...string) string { return from[random.IntN(len(from))] }
 
-func randomPattern(random *rand.Rand) string {
-	var path string
-	for i := range random.IntN(4) {
-		path += "/" + pick(random, "a", "b", "%C3%A9", fmt.Sprintf("{w%d}", i))
+// randomPath has up to most segments. In them, # stands for the segment's number.
+func randomPath(random *rand.Rand, most int, segments ...string) string {
+	var path strings.Builder
+	for i := range random.IntN(most + 1) {
+		path.WriteString("/" + strings.ReplaceAll(pick(random, segments...), "#", fmt.Sprint(i)))
 	}
+	return path.String()
+}
+
+func randomPattern(random *rand.Rand) string {
+	path := randomPath(random, 3, "a", "b", "%C3%A9", "{w#}")
 	if end := pick(random, "", "", "/", "/{$}", "/{w3...}"); path+end != "" {
 		return pick(random, "", "", "GET ", "HEAD ", "POST ") + pick(random, "", "", "one.test") + path + end
 	}
@@ -174,10 +181,7 @@ func TestAgreesWithServeMuxOnCleanPaths(t *testing.T) {
 		for i := range patterns {
 			patterns[i] = randomPattern(random)
 		}
-		var bare string
-		for range random.IntN(5) {
-			bare += "/" + pick(random, "a", "b", "%C3%A9", "x%20y")
-		}
+		bare := randomPath(random, 4, "a", "b", "%C3%A9", "x%20y")
 		path, twin := bare+"/", bare
 		if bare == "" {
 			twin = path
