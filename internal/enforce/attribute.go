@@ -70,7 +70,7 @@ func (q *inquiry) value(limit *policy.Limit, attr policy.Attr) (string, *Error) 
 	case policy.AttrQuery:
 		return onlyValue(attr, queryValues(r.URL.RawQuery, attr.Name))
 	case policy.AttrPath:
-		return q.pathValue(attr.Name), nil
+		return q.pathValue(attr)
 	case policy.AttrBody:
 		return q.bodyValue(limit, attr.Name)
 	}
@@ -107,13 +107,20 @@ func queryValues(query, name string) (values []string) {
 	return values
 }
 
-func (q *inquiry) pathValue(wildcard string) string {
+// pathValue takes the first route's value, unless the upstream might read another from the same path.
+func (q *inquiry) pathValue(attr policy.Attr) (first string, err *Error) {
 	for _, m := range q.Matches {
-		if value := m.Value(wildcard); value != "" {
-			return value
+		value := m.Value(attr.Name)
+		if m.Ambiguous || value != "" && first != "" && value != first {
+			return "", errorf(http.StatusBadRequest, "ambiguous_request", "The path gives %v more than one value.", attr)
+		}
+		if value != "" {
+			if first = value; m.Certain {
+				break
+			}
 		}
 	}
-	return ""
+	return first, nil
 }
 
 func (q *inquiry) bodyValue(limit *policy.Limit, name string) (string, *Error) {

@@ -209,13 +209,24 @@ func costFor(costs map[string]int64, name, unit string) (cost int64, given bool)
 	return cost, given
 }
 
+// failureMode takes the first route's mode. Where a path can be read in more than one way, it takes the strictest.
 func (q *inquiry) failureMode(limit *policy.Limit) store.FailureMode {
-	switch {
-	case limit.OnFailure != nil:
+	if limit.OnFailure != nil {
 		return *limit.OnFailure
-	case q.Route != nil && q.Route.OnFailure != nil:
-		return *q.Route.OnFailure
-	default:
-		return q.Policy.OnFailure
 	}
+	mode := store.FailOpen
+	for _, m := range q.Matches {
+		own := cmp.Or(q.Policy.Routes[m.Route].OnFailure, &q.Policy.OnFailure)
+		if mode = stricter(mode, *own); m.Certain {
+			return mode
+		}
+	}
+	return stricter(mode, q.Policy.OnFailure)
+}
+
+func stricter(a, b store.FailureMode) store.FailureMode {
+	if a == store.FailOpen || b == store.FailClosed {
+		return b
+	}
+	return a
 }
