@@ -11,6 +11,7 @@ import (
 
 	"github.com/weir/weir/internal/algo"
 	"github.com/weir/weir/internal/floodlog"
+	"github.com/weir/weir/internal/redisconn"
 	"github.com/weir/weir/internal/store"
 	"github.com/weir/weir/internal/store/memory"
 )
@@ -22,12 +23,17 @@ var (
 
 // failover is the store.Store: it asks Redis, and decides what Redis cannot.
 type failover struct {
+	conn     *redisconn.Conn
+	prefix   string
 	node     *coalescer
 	local    *memory.Store
 	log      *floodlog.Logger
 	degraded atomic.Int64
 	closed   atomic.Bool
 }
+
+// Redis returns the connection and the key prefix, for what a fleet shares beside its counts.
+func (f *failover) Redis() (conn *redisconn.Conn, prefix string) { return f.conn, f.prefix }
 
 // Apply implements store.Store.
 func (f *failover) Apply(ctx context.Context, call store.Call, out []store.Result) error {

@@ -118,9 +118,11 @@ func newStore(conn *redisconn.Conn, c config) *Store {
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	f := &failover{
-		node:  &coalescer{timeout: c.timeout, run: run, breaker: &breaker{probe: probe, logger: logger, ctx: ctx}},
-		local: memory.New(memory.DefaultMaxKeys),
-		log:   floodlog.New(cmp.Or(c.degradedLogger, logger.With("stream", "degraded")), "decided without Redis"),
+		conn:   conn,
+		prefix: c.prefix,
+		node:   &coalescer{timeout: c.timeout, run: run, breaker: &breaker{probe: probe, logger: logger, ctx: ctx}},
+		local:  memory.New(memory.DefaultMaxKeys),
+		log:    floodlog.New(cmp.Or(c.degradedLogger, logger.With("stream", "degraded")), "decided without Redis"),
 	}
 	return &Store{sealed: seal.Wrap[store.Store](f), failover: f, conn: conn, stop: stop}
 }

@@ -1,9 +1,9 @@
 package server
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
-	"log"
 	"log/slog"
 	"net"
 	"net/http"
@@ -11,6 +11,9 @@ import (
 	"net/url"
 	"sync"
 	"time"
+
+	"github.com/weir/weir/internal/clientip"
+	"github.com/weir/weir/internal/enforce"
 )
 
 const (
@@ -21,16 +24,16 @@ const (
 	bufferSize          = 32 << 10
 )
 
-// proxy passes requests to one upstream, and changes as little as it can.
+// proxy passes requests to one upstream, and changes as little as it can. It stands behind a gate.
 type proxy struct {
 	reverse   httputil.ReverseProxy
 	transport http.Transport
-	failures  *summary
+	failures  errorLog
 }
 
 func newProxy(upstream *url.URL, timeout time.Duration, logger *slog.Logger) *proxy {
 	p := &proxy{
-		failures: newSummary(logger, "upstream failed"),
+		failures: newErrorLog(logger, "upstream failed"),
 		transport: http.Transport{
 			DialContext:           (&net.Dialer{Timeout: connectTimeout}).DialContext,
 			TLSHandshakeTimeout:   connectTimeout,
@@ -47,15 +50,36 @@ func newProxy(upstream *url.URL, timeout time.Duration, logger *slog.Logger) *pr
 			r.Out.Host = r.In.Host
 			// ReverseProxy drops the parameters that it cannot parse, such as those after a semicolon.
 			r.Out.URL.RawQuery = r.In.URL.RawQuery
-			r.SetXForwarded()
-			r.Out.Header.Del("X-Real-Ip") // many frameworks believe it before X-Forwarded-For
+			// This comes after the headers named in Connection are removed, so a caller cannot drop these.
+			judgement := enforce.JudgementFrom(r.In.Context())
+			setForwardingHeaders(r, judgement)
+			enforce.RemoveUntrustedHeaders(r.Out.Header, judgement)
+			enforce.SetIdentityHeaders(r.Out.Header, judgement)
 		},
 		Transport:    &p.transport,
 		BufferPool:   &bufferPool{sync.Pool{New: func() any { return new([bufferSize]byte) }}},
 		ErrorHandler: p.fail,
-		ErrorLog:     log.New(p.failures, "", 0),
+		ErrorLog:     p.failures.asLogger(),
 	}
 	return p
+}
+
+// setForwardingHeaders continues what a trusted proxy says of the caller, and replaces what anyone else says.
+func setForwardingHeaders(r *httputil.ProxyRequest, j *enforce.Judgement) {
+	in, out := r.In.Header, r.Out.Header
+	keep := func(names ...string) {
+		for _, name := range names {
+			if values := in[name]; j.Client.PeerTrusted && len(values) > 0 {
+				out[name] = values
+			}
+		}
+	}
+	clientHeader := http.CanonicalHeaderKey(cmp.Or(j.Policy.Identify.Client.Header, clientip.DefaultHeader))
+	delete(out, clientHeader)
+	delete(out, "X-Real-Ip") // many frameworks believe it before X-Forwarded-For
+	keep(clientHeader, "X-Forwarded-For")
+	r.SetXForwarded()
+	keep("X-Forwarded-Host", "X-Forwarded-Proto")
 }
 
 func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -65,7 +89,7 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (p *proxy) close() {
 	p.transport.CloseIdleConnections()
-	p.failures.close()
+	p.failures.Flush()
 }
 
 // fail answers a request that got no response. The cause goes to the log alone, since it names inner addresses.

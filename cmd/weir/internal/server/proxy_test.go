@@ -2,7 +2,6 @@ package server
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"io"
 	"log/slog"
@@ -12,7 +11,6 @@ import (
 	"net/url"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/weir/weir/internal/testenv"
@@ -89,41 +87,4 @@ func TestBadRequestsAreNotBlamedOnTheUpstream(t *testing.T) {
 			t.Errorf("status %d, want %d", got, want)
 		}
 	}
-}
-
-func TestSummaryBoundsAFloodAndLosesNoCount(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		lines := make(lineWriter, 10)
-		s := newSummary(slog.New(slog.NewTextHandler(lines, nil)), "failed")
-		expect := func(want string) {
-			t.Helper()
-			synctest.Wait()
-			if len(lines) != 1 {
-				t.Fatalf("%d lines were logged, want one with %q", len(lines), want)
-			}
-			if got := <-lines; !bytes.HasSuffix(got, []byte(want+"\n")) {
-				t.Errorf("the log has %q, want %q", got, want)
-			}
-		}
-		s.add("first")
-		for range 999 {
-			s.add("flood")
-		}
-		expect("count=1 error=first")
-		time.Sleep(summaryInterval)
-		expect("count=999 error=flood")
-		time.Sleep(2 * summaryInterval)
-		s.add("again")
-		expect("count=1 error=again")
-		s.add("last")
-		s.close()
-		expect("count=1 error=last")
-	})
-}
-
-type lineWriter chan []byte
-
-func (w lineWriter) Write(line []byte) (int, error) {
-	w <- bytes.Clone(line)
-	return len(line), nil
 }

@@ -1,10 +1,9 @@
-// Package server runs Weir's listeners: the limited reverse proxy, and the admin endpoints.
+// Package server runs Weir's listeners: the limited reverse proxy or the decision service, and the admin endpoints.
 package server
 
 import (
 	"context"
 	"fmt"
-	"log"
 	"log/slog"
 	"net"
 	"net/http"
@@ -12,7 +11,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/weir/weir/cmd/weir/internal/access"
+	"github.com/weir/weir/cmd/weir/internal/decide"
 	"github.com/weir/weir/gate"
+	"github.com/weir/weir/internal/control"
+	"github.com/weir/weir/internal/seal"
 	"github.com/weir/weir/redisstore"
 )
 
@@ -26,12 +29,13 @@ const (
 	releaseTimeout = time.Second
 )
 
-// Server is a gate before an upstream. Set its fields, then call Run once.
+// Server is a gate before an upstream, or one that gives out its decisions. Set its fields, then call Run once.
 type Server struct {
 	Gate            *gate.Gate
 	Store           *redisstore.Store // the gate's store, or nil if it counts in memory
-	Upstream        *url.URL
-	UpstreamTimeout time.Duration // for the start of a response
+	Upstream        *url.URL          // nil for the decision service
+	Guard           access.Guard      // of the decision service
+	UpstreamTimeout time.Duration     // for the start of a response
 	StopTimeout     time.Duration
 	Log             *slog.Logger
 
@@ -43,14 +47,14 @@ type Server struct {
 // Run serves until ctx ends or a listener fails. It then closes public, and gives running
 // requests StopTimeout to finish. The admin listener answers to the end.
 func (s *Server) Run(ctx context.Context, public, admin net.Listener) error {
-	proxy := newProxy(s.Upstream, s.UpstreamTimeout, s.Log)
-	defer proxy.close()
-	connectionErrors := newSummary(s.Log, "connection failed")
-	defer connectionErrors.close()
+	handler, role, closeHandler := s.publicHandler(ctx)
+	defer closeHandler()
+	connectionErrors := newErrorLog(s.Log, "connection failed")
+	defer connectionErrors.Flush()
 
 	requests, cut := context.WithCancel(context.WithoutCancel(ctx))
 	defer cut()
-	front := newHTTPServer(requests, s.count(s.Gate.Handler(proxy)), connectionErrors)
+	front := newHTTPServer(requests, s.count(handler), connectionErrors)
 	back := newHTTPServer(requests, s.adminHandler(), connectionErrors)
 	defer back.Close()
 
@@ -58,7 +62,7 @@ func (s *Server) Run(ctx context.Context, public, admin net.Listener) error {
 	go func() { failed <- front.Serve(stallListener{public, stallTimeout}) }()
 	go func() { failed <- back.Serve(stallListener{admin, stallTimeout}) }()
 	s.Log.Info("serving", "listen", public.Addr().String(), "admin", admin.Addr().String(),
-		"upstream", s.Upstream.String(), "store", s.readiness().Store)
+		role, "store", s.readiness().Store)
 
 	var err error
 	select {
@@ -70,14 +74,29 @@ func (s *Server) Run(ctx context.Context, public, admin net.Listener) error {
 	return err
 }
 
-func newHTTPServer(requests context.Context, handler http.Handler, errs *summary) *http.Server {
+// publicHandler returns what callers meet, how the log describes it, and what ends it.
+func (s *Server) publicHandler(ctx context.Context) (http.Handler, slog.Attr, func()) {
+	if s.Upstream != nil {
+		proxy := newProxy(s.Upstream, s.UpstreamTimeout, s.Log)
+		return s.Gate.Handler(proxy), slog.String("upstream", s.Upstream.String()), proxy.close
+	}
+	enforcer := seal.Open(s.Gate)
+	fleet := control.Open(ctx, enforcer.Engine().Shared, s.Log)
+	service := decide.New(enforcer, fleet, s.Guard, s.Log)
+	return service, slog.String("mode", "decisions"), func() {
+		service.Close()
+		fleet.Close()
+	}
+}
+
+func newHTTPServer(requests context.Context, handler http.Handler, errs errorLog) *http.Server {
 	return &http.Server{
 		Handler:           limitBodyStalls(handler, stallTimeout),
 		BaseContext:       func(net.Listener) context.Context { return requests },
 		ReadHeaderTimeout: headerTimeout,
 		IdleTimeout:       idleTimeout,
 		MaxHeaderBytes:    maxHeaderBytes,
-		ErrorLog:          log.New(errs, "", 0),
+		ErrorLog:          errs.asLogger(),
 	}
 }
 

@@ -28,7 +28,7 @@ func (l pipeListener) Addr() net.Addr { return &net.TCPAddr{} }
 func call(t *testing.T, request string, handler http.HandlerFunc) net.Conn {
 	t.Helper()
 	listener := make(pipeListener)
-	server := newHTTPServer(t.Context(), handler, newSummary(quiet, ""))
+	server := newHTTPServer(t.Context(), handler, newErrorLog(quiet, ""))
 	go func() { _ = server.Serve(stallListener{&listener, stallTimeout}) }()
 	caller, callee := net.Pipe()
 	listener <- callee

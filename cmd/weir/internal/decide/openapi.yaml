@@ -1,0 +1,256 @@
+openapi: 3.0.3
+info:
+  title: Weir decision service
+  version: "1"
+  description: What `weir serve` answers when it has no `--upstream`.
+servers:
+  - url: /
+security:
+  - bearer: []
+  - header: []
+  - {}
+paths:
+  /v1/check:
+    post:
+      operationId: check
+      summary: Decide on a request, and charge it if it is allowed.
+      description: Pass any refusal on to the caller as it is, with its status, headers and body.
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Check"}
+      responses:
+        "200":
+          description: Allowed. The quota headers are those that the policy's `response.headers` picks.
+          headers: &quota
+            X-RateLimit-Limit: {schema: {type: integer, format: int64}}
+            X-RateLimit-Remaining: {schema: {type: integer, format: int64}}
+            X-RateLimit-Reset: {schema: {type: integer, format: int64}}
+            X-RateLimit-Resource: {schema: {type: string}}
+            RateLimit-Policy: {schema: {type: string}}
+            RateLimit: {schema: {type: string}}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Allowed"}
+        "400": {$ref: "#/components/responses/RefusedOrWrong"}
+        "401": {$ref: "#/components/responses/NoToken"}
+        "403": {$ref: "#/components/responses/RefusedOrWrong"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "415": {$ref: "#/components/responses/Wrong"}
+        "429": {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/Refused"}
+  /v1/settle:
+    post:
+      operationId: settle
+      summary: Release a request's slots, and correct its charges to its status and real cost.
+      description: A receipt counts once, however often and to whichever instance it is sent.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Settle"}
+      responses:
+        "200":
+          description: Settled, now or before.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Settled"}
+        "400": {$ref: "#/components/responses/Wrong"}
+        "401": {$ref: "#/components/responses/NoToken"}
+        "403": {$ref: "#/components/responses/Wrong"}
+        "409":
+          description: "`receipt_not_here`: it was issued without Redis, and settles only on the instance that issued it."
+          content: &problem
+            application/problem+json:
+              schema: {$ref: "#/components/schemas/Problem"}
+        "410":
+          description: "`receipt_expired`: its hold is over. The slots are free and the charges stand."
+          content: *problem
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "503":
+          description: "`limiter_unavailable`: the store did not answer. It is safe to send the receipt again."
+          content: *problem
+  /v1/auth:
+    get:
+      operationId: auth
+      summary: Forward auth for Caddy and Traefik.
+      description: Any method will do. The other headers are read as the client's own.
+      parameters: &forwarded
+        - {name: X-Forwarded-Method, in: header, required: true, schema: {type: string}}
+        - {name: X-Forwarded-Uri, in: header, required: true, schema: {type: string}}
+        - {name: X-Forwarded-Host, in: header, required: true, schema: {type: string}}
+        - name: X-Forwarded-For
+          in: header
+          required: true
+          description: Its last entry is the address that connected to the gateway.
+          schema: {type: string}
+      responses:
+        "200": {$ref: "#/components/responses/Passed"}
+        "400": {$ref: "#/components/responses/RefusedOrWrong"}
+        "401": {$ref: "#/components/responses/NoToken"}
+        "403": {$ref: "#/components/responses/RefusedOrWrong"}
+        "429": {$ref: "#/components/responses/Refused"}
+        "500":
+          description: "`limit_needs_proxy`: a limit on this request needs its body or its response."
+          content: *problem
+        "503": {$ref: "#/components/responses/Refused"}
+  /v1/auth/nginx:
+    get:
+      operationId: authNginx
+      summary: Forward auth for nginx's auth_request.
+      parameters: *forwarded
+      responses:
+        "200": {$ref: "#/components/responses/Passed"}
+        "401": {$ref: "#/components/responses/NoToken"}
+        "403":
+          description: Any other answer of `/v1/auth`, with its headers, and with its status and body in headers too.
+          headers:
+            X-Weir-Status: {required: true, schema: {type: integer, minimum: 400, maximum: 599}}
+            X-Weir-Content-Type: {required: true, schema: {type: string}}
+            X-Weir-Body: {required: true, schema: {type: string}}
+            Retry-After: {schema: {type: integer, minimum: 1}}
+  /v1/openapi.yaml:
+    get:
+      operationId: describe
+      summary: This description.
+      security: []
+      responses:
+        "200":
+          description: OpenAPI 3.0.
+          content:
+            application/yaml: {}
+components:
+  securitySchemes:
+    bearer: {type: http, scheme: bearer, description: The value of `--token`.}
+    header: {type: apiKey, in: header, name: X-Weir-Token, description: "The same, where Authorization is the client's."}
+  responses:
+    Passed:
+      description: Allowed, with the quota headers and the caller's identity. Each `attr.NAME` is `X-Weir-Attr-NAME`.
+      headers:
+        <<: *quota
+        X-Weir-Tenant: {schema: {type: string}}
+        X-Weir-User: {schema: {type: string}}
+        X-Weir-Key: {schema: {type: string}}
+        X-Weir-Plan: {schema: {type: string}}
+    Refused:
+      description: What the caller should get. The body is the API's own envelope if the policy has `response.body`.
+      headers:
+        <<: *quota
+        Retry-After: {required: true, schema: {type: integer, minimum: 1}}
+      content: &refusal
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+        application/json:
+          schema: {}
+    RefusedOrWrong:
+      description: >-
+        With `X-RateLimit-Resource`, a refusal that waiting cannot help: `blocked` or `cost_exceeds_limit`.
+        Without it, a wrong call.
+      headers: *quota
+      content: *refusal
+    Wrong:
+      description: A wrong call. `detail` names the field or the cause.
+      content: *problem
+    NoToken:
+      description: "`token_required`: the token is missing or wrong."
+      content: *problem
+    TooLarge:
+      description: "`request_too_large`: the body is past 1 MiB."
+      content: *problem
+  schemas:
+    Check:
+      type: object
+      additionalProperties: false
+      example: {method: GET, path: /search?q=weir, ip: 192.0.2.1, attributes: {tenant: acme, plan: pro}}
+      properties:
+        method: {type: string, nullable: true, default: GET}
+        path: {type: string, nullable: true, default: /, description: "As it was sent, with its query if it has one."}
+        host: {type: string, nullable: true, description: By default the `Host` among the headers.}
+        ip: {type: string, nullable: true, description: The caller's address. All callers without one are one caller.}
+        headers:
+          type: object
+          nullable: true
+          additionalProperties:
+            oneOf:
+              - {type: string, nullable: true}
+              - {type: array, items: {type: string}}
+        body:
+          description: For limits on `body.NAME`. The body's text, or the object that it was parsed to.
+          oneOf:
+            - {type: string, nullable: true}
+            - {type: object}
+        attributes:
+          type: object
+          nullable: true
+          description: >-
+            Who calls: `tenant`, `user`, `key`, `plan` and any `attr.NAME`.
+            They are believed, and the policy's sources are not asked.
+          additionalProperties: {type: string, nullable: true}
+        cost: {$ref: "#/components/schemas/Cost"}
+        hold:
+          type: string
+          nullable: true
+          default: 1min
+          description: How long the receipt and the request's slots last, from 1ms to 1h.
+    Cost:
+      type: object
+      nullable: true
+      description: Amounts by a limit's name or unit.
+      additionalProperties: {type: integer, format: int64, nullable: true, minimum: 0, maximum: 1000000000000}
+    Allowed:
+      type: object
+      additionalProperties: false
+      required: [allowed, limits, receipt]
+      properties:
+        allowed: {type: boolean, enum: [true]}
+        limits:
+          type: array
+          items: {$ref: "#/components/schemas/Limit"}
+        receipt: {type: string}
+    Limit:
+      type: object
+      description: A secondary limit, and one that could not be counted, has only its name.
+      additionalProperties: false
+      required: [name]
+      properties:
+        name: {type: string}
+        limit: {type: integer, format: int64, minimum: 0}
+        remaining: {type: integer, format: int64, minimum: 0}
+        reset:
+          type: integer
+          format: int64
+          minimum: 0
+          description: Seconds until the limit is whole again or, with nothing left, until the next request fits.
+    Settle:
+      type: object
+      additionalProperties: false
+      required: [receipt]
+      properties:
+        receipt: {type: string}
+        status:
+          type: integer
+          nullable: true
+          minimum: 100
+          maximum: 599
+          description: The response's status, for limits with `count_status`. Without it their charges stand.
+        cost: {$ref: "#/components/schemas/Cost"}
+    Settled:
+      type: object
+      additionalProperties: false
+      required: [settled, repeated]
+      properties:
+        settled: {type: boolean, enum: [true]}
+        repeated: {type: boolean, description: "The receipt had been settled before, so this call changed nothing."}
+    Problem:
+      type: object
+      description: RFC 9457.
+      additionalProperties: false
+      required: [title, status, detail, code]
+      properties:
+        type: {type: string}
+        title: {type: string}
+        status: {type: integer}
+        detail: {type: string}
+        code: {type: string}
+        retry_after: {type: integer, format: int64, minimum: 1}
+        violated-policies: {type: array, items: {type: string}}
