@@ -2,7 +2,7 @@
 # Installs the named programs where they are missing. With no names, installs what the tests need.
 set -euo pipefail
 
-test_programs=(redis-server nginx caddy traefik python3 node curl)
+test_programs=(redis-server valkey-server nginx caddy traefik python3 node curl)
 lint_version=2.12.2
 
 tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
@@ -19,6 +19,7 @@ package() {
 	apt:node | conda:node) echo nodejs ;;
 	brew:python3 | conda:python3) echo python ;;
 	brew:redis-server) echo redis ;;
+	brew:valkey-server) echo valkey ;;
 	*) echo "$2" ;;
 	esac
 }
@@ -35,12 +36,25 @@ apt_as_root() {
 
 with_apt() { apt_as_root update && apt_as_root install -y --no-install-recommends "$(package apt "$1")"; }
 
-# Installing Debian's nginx would start a server on port 80, so its package is only unpacked.
-unpack_nginx() (
-	have apt-get && mkdir -p "$tools/envs/nginx" && cd "$tools/envs/nginx" || return
-	apt-get -qq download nginx || { apt_as_root update && apt-get -qq download nginx; } || return
-	dpkg-deb -x nginx_*.deb . && rm nginx_*.deb && usr/sbin/nginx -v && link ../envs/nginx/usr/sbin/nginx
+# unpack puts Debian's packages into .tools/envs/NAME, where NAME is the first of them.
+# Installing a server's package would start it as a service.
+unpack() (
+	have apt-get && mkdir -p "$tools/envs/$1" && cd "$tools/envs/$1" || return
+	apt-get -qq download "$@" || { apt_as_root update && apt-get -qq download "$@"; } || return
+	for deb in *.deb; do
+		dpkg-deb -x "$deb" . && rm "$deb" || return
+	done
 )
+
+unpack_nginx() { unpack nginx && "$tools/envs/nginx/usr/sbin/nginx" -v && link ../envs/nginx/usr/sbin/nginx; }
+
+# The program is in redis-tools, which has no service. Installing that brings any library that is missing.
+unpack_redis() {
+	local program=envs/redis-server/usr/bin/redis-server
+	unpack redis-server redis-tools || return
+	"$tools/$program" --version 2>/dev/null || { with_apt redis-tools && "$tools/$program" --version; } || return
+	link "../$program"
+}
 
 with_brew() { have brew && brew install "$(package brew "$1")"; }
 
@@ -68,11 +82,12 @@ install_program() {
 	local line
 	line="micromamba install -c conda-forge $(package conda "$1")"
 	case $1 in
-	caddy | traefik) with_conda "$1" || with_brew "$1" && return ;;
+	caddy | traefik | valkey-server) with_conda "$1" || with_brew "$1" && return ;;
+	redis-server) unpack_redis || with_brew "$1" || with_conda "$1" && return ;;
 	nginx) unpack_nginx || with_brew "$1" && return ;;
 	*) with_apt "$1" || with_brew "$1" || with_conda "$1" && return ;;
 	esac
-	[[ $1 != caddy && $1 != traefik ]] && have apt-get && line="sudo apt-get install $(package apt "$1")"
+	[[ ! $1 =~ ^(caddy|traefik|valkey-server)$ ]] && have apt-get && line="sudo apt-get install $(package apt "$1")"
 	[[ $OSTYPE == darwin* ]] && line="brew install $(package brew "$1")"
 	echo "$1 is missing and could not be installed from here. Run: $line"
 	return 1

@@ -4,7 +4,6 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
-	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
@@ -21,18 +20,37 @@ import (
 // vouches for it as 127.0.0.1 and as localhost. Clients need no certificate.
 func StartTLS(t testenv.TB, extraArgs ...string) (server *Server, caFile string) {
 	t.Helper()
+	server = StartServer(t, Options{TLS: true, Args: extraArgs})
+	return server, server.CAFile()
+}
+
+// certificate is shared by the servers that talk to each other.
+type certificate struct {
+	file, keyFile string
+	roots         *x509.CertPool
+}
+
+// certificate returns a new one, or nil without TLS.
+func (o Options) certificate(t testenv.TB) *certificate {
+	t.Helper()
+	if !o.TLS {
+		return nil
+	}
 	dir := t.TempDir()
-	caFile, keyFile := filepath.Join(dir, "ca.pem"), filepath.Join(dir, "key.pem")
+	c := &certificate{filepath.Join(dir, "ca.pem"), filepath.Join(dir, "key.pem"), x509.NewCertPool()}
 	certPEM, keyPEM, err := selfSigned()
-	if err = errors.Join(err, os.WriteFile(caFile, certPEM, 0o600), os.WriteFile(keyFile, keyPEM, 0o600)); err != nil {
+	if err = errors.Join(err, os.WriteFile(c.file, certPEM, 0o600), os.WriteFile(c.keyFile, keyPEM, 0o600)); err != nil {
 		t.Fatalf("make a certificate: %v", err)
 	}
-	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(certPEM)
-	args := []string{
-		"--tls-cert-file", caFile, "--tls-key-file", keyFile, "--tls-ca-cert-file", caFile, "--tls-auth-clients", "no",
+	c.roots.AppendCertsFromPEM(certPEM)
+	return c
+}
+
+func (c *certificate) args() []string {
+	return []string{
+		"--tls-cert-file", c.file, "--tls-key-file", c.keyFile, "--tls-ca-cert-file", c.file,
+		"--tls-auth-clients", "no", "--tls-replication", "yes", "--tls-cluster", "yes",
 	}
-	return start(t, &tls.Config{RootCAs: roots}, append(args, extraArgs...)), caFile
 }
 
 // selfSigned makes a server certificate that is its own authority.
