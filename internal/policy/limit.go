@@ -3,6 +3,7 @@ package policy
 import (
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/weir/weir/internal/algo"
 	"github.com/weir/weir/internal/store"
@@ -24,10 +25,13 @@ type Limit struct {
 	OnFailure   *store.FailureMode // nil if not set
 	Shadow      bool
 	Secondary   bool
+	Overridable bool
 	CountStatus []int      // sorted, with 4xx written out; nil counts every request
 	Block       *algo.Rule // of kind algo.Penalty, or nil
 	StartDay    *Attr      // set when start_day is an attribute
 	Source      Source
+
+	written *draft // for Restate
 }
 
 // TermsFor returns the numbers of a plan, named in lower case. An unknown plan has the limit's own.
@@ -52,6 +56,7 @@ type Terms struct {
 	Space      *store.Space
 	BlockSpace *store.Space // set with Limit.Block
 	Wire       *wire.Limit
+	Prefetch   time.Duration
 	Source     Source
 
 	byStartDay []algo.Rule // from day 1, with Limit.StartDay

@@ -22,6 +22,7 @@ type Policy struct {
 	Limits        []*Limit     // in file order; at least one
 	General       []*Limit     // those that name no routes
 	Response      Response
+	Endpoints     Endpoints
 	Source        Source
 }
 
@@ -67,6 +68,7 @@ var policyKeys = keys[Policy]{
 	{"routes", func(r *reader, p *Policy, e entry) { p.Routes = readRoutes(r, e) }},
 	{"limits", func(r *reader, p *Policy, e entry) { p.Limits = readLimits(r, e) }},
 	{"response", func(r *reader, p *Policy, e entry) { responseKeys.read(r, &p.Response, e) }},
+	{"endpoints", func(r *reader, p *Policy, e entry) { endpointKeys.read(r, &p.Endpoints, e) }},
 }
 
 var failureModes = choices[store.FailureMode]{store.FailLocal, store.FailOpen, store.FailClosed}

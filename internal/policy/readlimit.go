@@ -27,7 +27,9 @@ var (
 type draft struct {
 	*Limit
 	numbers
+	own      found // the limit's own keys
 	per      []Attr
+	prefetch time.Duration
 	blockFor time.Duration
 }
 
@@ -40,7 +42,7 @@ var numberKeys = keys[draft]{
 }
 
 // termsKeys are those that a plan may restate.
-var termsKeys = slices.Concat(numberKeys, keys[draft]{{"per", readPer}})
+var termsKeys = slices.Concat(numberKeys, keys[draft]{{"per", readPer}, {"prefetch", readPrefetch}})
 
 var limitKeys = slices.Concat(numberKeys, keys[draft]{
 	{"routes", func(r *reader, d *draft, e entry) { d.Routes = distinct(filledList(r, e, r.limitedRoute)) }},
@@ -55,6 +57,8 @@ var limitKeys = slices.Concat(numberKeys, keys[draft]{
 	{"unit", func(r *reader, d *draft, e entry) { d.Unit = scalar(r, e, parseLabel) }},
 	{"count_status", func(r *reader, d *draft, e entry) { d.CountStatus = readStatuses(r, e) }},
 	{"block_for", func(r *reader, d *draft, e entry) { d.blockFor = scalar(r, e, parseBlockFor) }},
+	{"prefetch", readPrefetch},
+	{"overridable", func(r *reader, d *draft, e entry) { d.Overridable = scalar(r, e, parseBool) }},
 	{"secondary", func(r *reader, d *draft, e entry) { d.Secondary = scalar(r, e, parseBool) }},
 	{"mode", func(r *reader, d *draft, e entry) { d.Shadow = scalar(r, e, modes.parse) == "shadow" }},
 	{"on_store_failure", func(r *reader, d *draft, e entry) { d.OnFailure = new(scalar(r, e, failureModes.parse)) }},
@@ -63,6 +67,10 @@ var limitKeys = slices.Concat(numberKeys, keys[draft]{
 
 var parseBlockFor = durationUpTo(algo.MaxWindow, "366 days")
 
+func readPrefetch(r *reader, d *draft, e entry) {
+	d.prefetch = scalar(r, e, durationUpTo(time.Minute, "1min"))
+}
+
 func readLimits(r *reader, e entry) []*Limit {
 	entries, ok := mapping(r, e, "named limits such as "+exampleLimit)
 	if ok && len(entries) == 0 {
@@ -70,7 +78,7 @@ func readLimits(r *reader, e entry) []*Limit {
 	}
 	limits := make([]*Limit, len(entries))
 	for i, child := range entries {
-		limits[i] = &Limit{Name: child.Key, Index: i, Cost: Cost{Default: 1}, Source: Source{child}}
+		limits[i] = &Limit{Name: child.Key, Index: i, Cost: Cost{Default: 1}, Overridable: true, Source: Source{child}}
 		readLimit(r, limits[i], child)
 	}
 	return limits
@@ -89,10 +97,12 @@ func readLimit(r *reader, l *Limit, e entry) {
 	e.Key = "the limit " + quote(l.Name)
 	d := draft{Limit: l, numbers: numbers{title: e.Key, source: l.Source}, per: []Attr{{Kind: AttrCaller}}}
 	f := limitKeys.read(r, &d, e)
+	d.own, l.written = f, &d
 	if d.blockFor > 0 {
 		l.Block, _ = algo.NewRule(algo.Spec{Kind: algo.Penalty, Amount: 1, Window: d.blockFor}) // it is in range
 	}
 	if rule := d.rule(r, f); rule != nil {
+		d.checkPrefetch(r, f, rule)
 		l.Own = d.terms(rule)
 	}
 	for _, key := range []string{"count_status", "block_for"} {
@@ -101,7 +111,7 @@ func readLimit(r *reader, l *Limit, e entry) {
 		}
 	}
 	if f.has("plans") {
-		l.Plans = d.readPlanTerms(r, f)
+		l.Plans = d.readPlanTerms(r)
 	}
 	checkCosts(r, l)
 }

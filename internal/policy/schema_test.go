@@ -20,6 +20,7 @@ var mappings = map[string][]string{
 	"api_key": apiKeyKeys.names(), "jwt": jwtKeys.names(), "lookup": lookupKeys.names(), "plan": planKeys.names(),
 	"route": routeKeys.names(), "route_response": routeResponseKeys.names(), "limit": limitKeys.names(),
 	"terms": termsKeys.names(), "cost": costKeys.names(), "response": responseKeys.names(),
+	"endpoints": endpointKeys.names(),
 }
 
 func compile(t *testing.T, definition string) *jsonschema.Schema {

@@ -16,7 +16,9 @@ var daysIn = [...]int{algo.Week: 7, algo.Month: 31}
 
 // terms works out once all that a request under this rule needs.
 func (d *draft) terms(rule *algo.Rule) *Terms {
-	t := &Terms{Per: d.per, Rule: rule, Space: store.NewSpace(d.Name, rule, scope(d.per)), Source: d.source}
+	t := &Terms{
+		Per: d.per, Rule: rule, Space: store.NewSpace(d.Name, rule, scope(d.per)), Prefetch: d.prefetch, Source: d.source,
+	}
 	if d.Secondary {
 		t.Wire = wire.NewSecondary(d.Name)
 	} else {
@@ -40,26 +42,28 @@ func (d *draft) sharesPeriod() bool {
 	return d.Own == nil || d.Own.Rule.Calendar.Period == d.quota.period
 }
 
-// readPlanTerms reads plans in a limit, whose own keys are in own.
-func (d *draft) readPlanTerms(r *reader, own found) map[string]*Terms {
-	entries, _ := mapping(r, own.entries["plans"], "numbers by plan, such as {pro: {rate: 1000/min}}")
+// readPlanTerms reads plans in a limit.
+func (d *draft) readPlanTerms(r *reader) map[string]*Terms {
+	entries, _ := mapping(r, d.own.entries["plans"], "numbers by plan, such as {pro: {rate: 1000/min}}")
 	byPlan := make(map[string]*Terms, len(entries))
 	for _, child := range entries {
 		if _, err := r.plans.find(child.Key); err != nil {
 			r.errs.Add(child.Pos, "%v", err)
 		}
-		if terms := d.restate(r, own, child); terms != nil {
-			byPlan[strings.ToLower(child.Key)] = terms
+		name := strings.ToLower(child.Key)
+		child.Key = "the plan " + quote(child.Key)
+		if terms := d.restate(r, "a plan", child); terms != nil {
+			byPlan[name] = terms
 		}
 	}
 	return byPlan
 }
 
-// restate reads one plan's numbers. It returns nil if a fault has been reported.
-func (d *draft) restate(r *reader, own found, e entry) *Terms {
-	plan := draft{Limit: d.Limit, per: d.per}
-	plan.numbers = numbers{title: "the plan " + quote(e.Key), source: Source{e}, algorithm: d.algorithm, zone: d.zone}
-	e.Key = plan.title
+// restate reads other numbers for the limit. Kind says whose they are, as "a plan" does.
+// It returns nil if a fault has been reported.
+func (d *draft) restate(r *reader, kind string, e entry) *Terms {
+	plan := draft{Limit: d.Limit, own: d.own, per: d.per, prefetch: d.prefetch}
+	plan.numbers = numbers{title: e.Key, source: Source{e}, algorithm: d.algorithm, zone: d.zone}
 	if e.Value.Kind == yamltree.Scalar {
 		if !strings.EqualFold(strings.TrimSpace(e.Value.Text), unlimited) {
 			r.errs.Add(e.Value.Pos, "%s must be %s, or hold numbers such as {rate: 1000/min}", e.Key, unlimited)
@@ -72,7 +76,7 @@ func (d *draft) restate(r *reader, own found, e entry) *Terms {
 	if len(r.errs) > before || d.Own == nil {
 		return nil
 	}
-	if plan.checkRestated(r, own, f); len(r.errs) > before {
+	if plan.checkRestated(r, kind, f); len(r.errs) > before {
 		return nil
 	}
 	if plan.sharesPeriod() {
@@ -82,6 +86,7 @@ func (d *draft) restate(r *reader, own found, e entry) *Terms {
 	if rule == nil {
 		return nil
 	}
+	plan.checkPrefetch(r, f, rule)
 	return plan.terms(rule)
 }
 
@@ -101,8 +106,8 @@ func withoutLimitKeys(r *reader, e entry) entry {
 }
 
 // checkRestated makes sure that a plan has the limit's algorithm and each of its numbers.
-func (d *draft) checkRestated(r *reader, own, f found) {
-	kind := d.Own.Rule.Kind
+func (d *draft) checkRestated(r *reader, whose string, f found) {
+	own, kind := d.own, d.Own.Rule.Kind
 	fits := map[string]bool{
 		"rate": own.has("rate"), "quota": own.has("quota"), "concurrency": own.has("concurrency"),
 		"burst": kind == algo.TokenBucket, "max_wait": kind == algo.LeakyBucket,
@@ -112,14 +117,26 @@ func (d *draft) checkRestated(r *reader, own, f found) {
 	for _, key := range numberKeys.names() {
 		switch {
 		case f.has(key) && !fits[key]:
-			r.errs.Add(f.entries[key].Pos, "a plan cannot change the algorithm, and the limit's %v has no %s", kind, key)
+			r.errs.Add(f.entries[key].Pos, "%s cannot change the algorithm, and the limit's %v has no %s", whose, kind, key)
 			return
 		case own.has(key) && !f.has(key) && !blocks:
 			missing = append(missing, key)
 		}
 	}
 	if missing != nil {
-		r.errs.Add(d.source.Pos(), "%s needs its own %s: a plan restates all of the limit's numbers, or is %s",
-			d.title, join(missing, "and"), unlimited)
+		r.errs.Add(d.source.Pos(), "%s needs its own %s: %s restates all of the limit's numbers, or is %s",
+			d.title, join(missing, "and"), whose, unlimited)
+	}
+}
+
+// checkPrefetch refuses prefetch where each request must reach the store by itself.
+func (d *draft) checkPrefetch(r *reader, f found, rule *algo.Rule) {
+	at := f.entries["prefetch"].Pos
+	switch {
+	case !f.has("prefetch"):
+	case rule.Kind.HasEntries() || rule.Kind == algo.LeakyBucket:
+		r.errs.Add(at, "prefetch cannot pay in advance under %v, which places each request by itself; remove it", rule.Kind)
+	case d.own.has("count_status") || d.own.has("block_for"):
+		r.errs.Add(at, "prefetch cannot go with count_status or block_for, which need an exact count; remove it")
 	}
 }

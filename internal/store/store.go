@@ -3,6 +3,7 @@ package store
 
 import (
 	"context"
+	"time"
 
 	"github.com/weir/weir/internal/algo"
 )
@@ -69,6 +70,8 @@ type Op struct {
 	Cost   int64
 	Lease  int64  // how long a slot is held, in microseconds
 	Charge Charge // for Settle and Renew: what Take returned
+	// Prefetch lets a shared store pay in advance for about this much of the key's demand.
+	Prefetch time.Duration
 	// Shadow counts the op when the call passes and the op fits, and never fails the call.
 	Shadow    bool
 	OnFailure FailureMode

@@ -1,0 +1,76 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/weir/weir/internal/yamltree"
+)
+
+// Numbers are what an override gives a limit, written as in a policy file.
+type Numbers struct {
+	Rate        string `json:"rate,omitempty"`
+	Burst       string `json:"burst,omitempty"`
+	MaxWait     string `json:"max_wait,omitempty"`
+	Quota       string `json:"quota,omitempty"`
+	Concurrency string `json:"concurrency,omitempty"`
+	Unlimited   bool   `json:"unlimited,omitempty"`
+}
+
+func (n Numbers) entries() (entries []entry) {
+	values := [...]string{n.Rate, n.Burst, n.MaxWait, n.Quota, n.Concurrency}
+	for i, key := range numberKeys.names() {
+		if values[i] != "" {
+			entries = append(entries, entry{Key: key, Value: &yamltree.Node{Kind: yamltree.Scalar, Text: values[i]}})
+		}
+	}
+	return entries
+}
+
+// String returns text such as "rate 5000/min, burst 1000".
+func (n Numbers) String() string {
+	var parts []string
+	if n.Unlimited {
+		parts = append(parts, unlimited)
+	}
+	for _, e := range n.entries() {
+		parts = append(parts, e.Key+" "+e.Value.Text)
+	}
+	return strings.Join(parts, ", ")
+}
+
+// Restate returns base, which is one of the limit's terms, with other numbers.
+// They are checked as a plan's are.
+func (l *Limit) Restate(base *Terms, n Numbers) (*Terms, error) {
+	node := &yamltree.Node{Kind: yamltree.Map, Entries: n.entries()}
+	if n.Unlimited {
+		if len(node.Entries) > 0 {
+			return nil, errors.New("an override is unlimited or has numbers, and not both")
+		}
+		node = &yamltree.Node{Kind: yamltree.Scalar, Text: unlimited}
+	}
+	d, r := *l.written, new(reader)
+	if !base.Unlimited {
+		d.per, d.prefetch = base.Per, base.Prefetch
+	}
+	if terms := d.restate(r, "an override", entry{Key: "the override", Value: node}); len(r.errs) == 0 {
+		return terms, nil
+	}
+	faults := make([]string, len(r.errs))
+	for i, fault := range r.errs {
+		faults[i] = fault.Message
+	}
+	return nil, errors.New(strings.Join(faults, "; "))
+}
+
+// Limit returns the limit of that name, in any letter case. Its error suggests the nearest.
+func (p *Policy) Limit(name string) (*Limit, error) {
+	names := make([]string, len(p.Limits))
+	for i, limit := range p.Limits {
+		if names[i] = limit.Name; strings.EqualFold(name, limit.Name) {
+			return limit, nil
+		}
+	}
+	return nil, fmt.Errorf("the policy has no limit %s; %s", quote(name), suggest(name, names))
+}
