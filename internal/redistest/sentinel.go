@@ -63,6 +63,12 @@ func (s *Sentinel) introduce(primary *Server) {
 	}
 }
 
+// URL returns the redis+sentinel:// or rediss+sentinel:// URL, with no user or password.
+func (s *Sentinel) URL() string {
+	scheme, _, _ := strings.Cut(s.nodes[0].URL(), ":")
+	return scheme + "+sentinel://" + strings.Join(s.Addrs(), ",") + "/" + masterName
+}
+
 // MasterName returns the name under which the sentinels know the primary.
 func (s *Sentinel) MasterName() string { return masterName }
 
