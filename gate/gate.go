@@ -36,6 +36,10 @@ type config struct{ enforce.Config }
 // WithStore keeps the counts in s, and not in memory. The gate does not close it.
 func WithStore(s weir.Store) Option { return func(c *config) { c.Shared = seal.Open(s) } }
 
+// WithDataDir keeps quota counts and overrides in dir across restarts, for a gate with no store.
+// A crash loses the last seconds of counts. Only one gate can use a directory at a time.
+func WithDataDir(dir string) Option { return func(c *config) { c.DataDir = dir } }
+
 // WithLogger sets where reloads and warnings are logged. The default is [slog.Default].
 func WithLogger(logger *slog.Logger) Option { return func(c *config) { c.Logger = logger } }
 
@@ -85,8 +89,5 @@ func (g *Gate) Handler(next http.Handler) http.Handler { return g.enforcer.Handl
 // Reload reads the policy's files now. After an error the old policy stays in force.
 func (g *Gate) Reload() error { return g.enforcer.Reload() }
 
-// Close ends the watching of files and other background work.
-func (g *Gate) Close() error {
-	g.enforcer.Close()
-	return nil
-}
+// Close ends the watching of files and other background work, and saves what [WithDataDir] keeps.
+func (g *Gate) Close() error { return g.enforcer.Close() }

@@ -44,6 +44,13 @@ func TestPreflightsHaveABudget(t *testing.T) {
 	a.want(200, "GET /")
 }
 
+func TestRequestWithACredentialIsNoPreflight(t *testing.T) {
+	for _, credential := range []string{ann, "Authorization: Bearer x", "Cookie: id=1"} {
+		a := start(t, byKey+oneAnHour)
+		a.allows(1, "OPTIONS /", "Origin: https://app.example.com", "Access-Control-Request-Method: GET", credential)
+	}
+}
+
 // directAndProxied runs a test with the handler right behind the gate, and behind a reverse proxy.
 func directAndProxied(t *testing.T, handler http.HandlerFunc, policy string, test func(*testing.T, *api)) {
 	t.Run("direct", func(t *testing.T) { test(t, startBefore(t, handler, policy)) })

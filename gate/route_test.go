@@ -108,3 +108,12 @@ limits:
 		t.Errorf("where no limit reads the body, the upstream got %d bytes of it", len(got))
 	}
 }
+
+func TestNoSpellingEscapesAConditionOnTheRoute(t *testing.T) {
+	a := start(t, `
+routes: {files: /files/, login: /login}
+limits: {logins: {when: {route: login}, rate: 1/h}}`)
+	a.want(200, "GET /login")
+	a.want(429, "GET /files/..%2Flogin")
+	a.want(200, "GET /files/a")
+}

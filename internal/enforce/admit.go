@@ -34,21 +34,21 @@ type Admission struct {
 // Admit judges req and charges it. If a leaky bucket delays it, Admit waits for its turn.
 func (e *Enforcer) Admit(req *Request) (*Admission, *Error) {
 	a := new(Admission)
-	if err := e.admit(req, a); err != nil {
+	if err := e.admit(e.current.Load(), req, a); err != nil {
 		return nil, err
 	}
 	return a, nil
 }
 
-func (e *Enforcer) admit(req *Request, a *Admission) *Error {
+func (e *Enforcer) admit(v *version, req *Request, a *Admission) *Error {
 	a.request, a.Matches, a.Limits = req.HTTP, a.matchRoom[:0], a.limitRoom[:0]
-	if err := e.judge(req, &a.Judgement); err != nil {
+	if err := e.judge(v, req, &a.Judgement); err != nil {
 		return err
 	}
 	if a.Preflight {
-		return e.admitPreflight(a)
+		return e.spend(preflightBudget, a.Client.Key, a)
 	}
-	ops := a.appendOps(make([]store.Op, 0, stackOps))
+	ops := appendOps(make([]store.Op, 0, stackOps), a.Limits)
 	if a.Allowed = len(ops) == 0; a.Allowed {
 		return nil
 	}
@@ -57,7 +57,7 @@ func (e *Enforcer) admit(req *Request, a *Admission) *Error {
 		return errUndecided
 	}
 	a.Allowed = store.Passed(ops, results)
-	a.noteResults(ops, results)
+	noteResults(a.Limits, ops, results)
 	e.reportShadows(a)
 
 	if delay := engine.Delay(ops, results); a.Allowed && engine.Sleep(req.HTTP.Context(), delay) != nil {
@@ -72,9 +72,9 @@ func (e *Enforcer) admit(req *Request, a *Admission) *Error {
 }
 
 // appendOps gives each limit its op, and one with block_for a penalty after it.
-func (a *Admission) appendOps(ops []store.Op) []store.Op {
-	for i := range a.Limits {
-		applied := &a.Limits[i]
+func appendOps(ops []store.Op, limits []Applied) []store.Op {
+	for i := range limits {
+		applied := &limits[i]
 		if applied.Terms.Unlimited {
 			continue
 		}
@@ -117,10 +117,10 @@ func (a *Admission) needsSettling() bool {
 }
 
 // noteResults gives each limit its result. A limit whose penalty is running has nothing left.
-func (a *Admission) noteResults(ops []store.Op, results []store.Result) {
+func noteResults(limits []Applied, ops []store.Op, results []store.Result) {
 	next := 0
-	for i := range a.Limits {
-		applied := &a.Limits[i]
+	for i := range limits {
+		applied := &limits[i]
 		if applied.Terms.Unlimited {
 			continue
 		}

@@ -24,21 +24,28 @@ func (j *Judgement) caller() *identity.Identity {
 
 // Subject returns the first that the caller has of a tenant, a user, a key and an address.
 func (j *Judgement) Subject() (attribute, value string) {
+	kind, value := j.callerAttr()
+	return policy.Attr{Kind: kind}.String(), value
+}
+
+func (j *Judgement) callerAttr() (policy.AttrKind, string) {
 	switch caller := j.caller(); {
 	case caller.Tenant != "":
-		return "tenant", caller.Tenant
+		return policy.AttrTenant, caller.Tenant
 	case caller.User != "":
-		return "user", caller.User
+		return policy.AttrUser, caller.User
 	case caller.Key != "":
-		return "key", caller.Key
+		return policy.AttrKey, caller.Key
 	default:
-		return "ip", j.Client.Key
+		return policy.AttrIP, j.Client.Key
 	}
 }
 
 // value returns an attribute of the request, or "" if it has none. Limit is who asks.
 func (q *inquiry) value(limit *policy.Limit, attr policy.Attr) (string, *Error) {
-	r := q.req.HTTP
+	if q.req == nil && attr.Kind > policy.AttrPlan && (q.given[attr] != "" || attr.Kind != policy.AttrCustom) {
+		return q.given[attr], nil
+	}
 	switch attr.Kind {
 	case policy.AttrCaller:
 		_, value := q.Subject()
@@ -62,13 +69,13 @@ func (q *inquiry) value(limit *policy.Limit, attr policy.Attr) (string, *Error) 
 			return q.Route.Name, nil
 		}
 	case policy.AttrMethod:
-		return strings.ToUpper(r.Method), nil
+		return strings.ToUpper(q.req.HTTP.Method), nil
 	case policy.AttrHost:
-		return strings.ToLower(strings.TrimSuffix((&url.URL{Host: r.Host}).Hostname(), ".")), nil
+		return strings.ToLower(strings.TrimSuffix((&url.URL{Host: q.req.HTTP.Host}).Hostname(), ".")), nil
 	case policy.AttrHeader:
-		return onlyValue(attr, r.Header[attr.Name])
+		return onlyValue(attr, q.req.HTTP.Header[attr.Name])
 	case policy.AttrQuery:
-		return onlyValue(attr, queryValues(r.URL.RawQuery, attr.Name))
+		return onlyValue(attr, queryValues(q.req.HTTP.URL.RawQuery, attr.Name))
 	case policy.AttrPath:
 		return q.pathValue(attr)
 	case policy.AttrBody:

@@ -4,37 +4,19 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/weir/weir/internal/algo"
 	"github.com/weir/weir/internal/policy"
-	"github.com/weir/weir/internal/store"
-	"github.com/weir/weir/internal/wire"
 )
 
 // A preflight costs no quota. But anyone can dress a request as one, so each
 // address has a budget for them, far above what browsers need.
-var (
-	preflightRule  = &algo.Rule{Kind: algo.TokenBucket, Amount: 100, Window: 1_000_000, Size: 500}
-	preflightSpace = store.NewSpace("preflight", preflightRule, "ip")
-	preflightWire  = wire.NewSecondary("preflight")
-)
+var preflightBudget = newBudget(policy.Preflight, 100, 500)
 
-func isPreflight(r *http.Request) bool {
+// isPreflight is false for a request with a credential, which no browser puts in a preflight.
+func isPreflight(r *http.Request, identify *policy.Identify) bool {
+	has := func(name string) bool { return len(r.Header[name]) > 0 }
 	return r.Method == http.MethodOptions && r.ContentLength == 0 &&
-		r.Header.Get("Origin") != "" && r.Header.Get("Access-Control-Request-Method") != ""
-}
-
-func (e *Enforcer) admitPreflight(a *Admission) *Error {
-	now, err := e.engine.Now()
-	if err != nil {
-		return errUndecided
-	}
-	var result store.Result
-	op := store.Op{Space: preflightSpace, Rule: preflightRule, Cost: 1}
-	result.Verdict, result.Standing, _ = e.engine.Memory.Take(&op, a.Client.Key, now)
-	if a.Allowed = result.Verdict == algo.Allowed; !a.Allowed {
-		a.Refusal = wire.Refuse([]wire.Standing{{Limit: preflightWire, Result: result}})
-	}
-	return nil
+		r.Header.Get("Origin") != "" && r.Header.Get("Access-Control-Request-Method") != "" &&
+		!has("Authorization") && !has("Cookie") && !slices.ContainsFunc(identify.CredentialHeaders(), has)
 }
 
 const exposedHeaders = "Retry-After, X-RateLimit-Limit, X-RateLimit-Remaining, X-RateLimit-Reset, " +

@@ -5,13 +5,17 @@ package enforce
 
 import (
 	"cmp"
+	"context"
 	"log/slog"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/weir/weir/internal/algo"
 	"github.com/weir/weir/internal/clientip"
+	"github.com/weir/weir/internal/control"
 	"github.com/weir/weir/internal/engine"
 	"github.com/weir/weir/internal/floodlog"
 	"github.com/weir/weir/internal/identity"
@@ -22,9 +26,12 @@ import (
 
 // Config is what stays the same across reloads. The zero value counts in memory.
 type Config struct {
-	Shared store.Store
-	Clock  func() time.Time
-	Logger *slog.Logger
+	Shared  store.Store
+	DataDir string // keeps overrides and quota counts, without Shared
+	Clock   func() time.Time
+	Logger  *slog.Logger
+	// Transient says that counts are meant to end with the process, as in a replay.
+	Transient bool
 	// Caller is asked before the policy's sources. It returns nil if it does not know.
 	Caller func(*http.Request) *identity.Identity
 }
@@ -32,6 +39,7 @@ type Config struct {
 // Enforcer is safe for concurrent use.
 type Enforcer struct {
 	engine    engine.Engine
+	fleet     *control.Fleet
 	caller    func(*http.Request) *identity.Identity
 	logger    *slog.Logger
 	shadowLog *floodlog.Logger
@@ -49,6 +57,9 @@ type version struct {
 	policy     *policy.Policy
 	resolver   *clientip.Resolver
 	identifier *identity.Identifier
+
+	overrides atomic.Pointer[overrideIndex]
+	indexing  sync.Mutex
 }
 
 // New puts p in force. It watches no file.
@@ -57,7 +68,7 @@ func New(p *policy.Policy, c Config) (*Enforcer, error) {
 	if err := e.install(p); err != nil {
 		return nil, err
 	}
-	return e, nil
+	return e.join(c)
 }
 
 func newEnforcer(c Config) *Enforcer {
@@ -69,6 +80,24 @@ func newEnforcer(c Config) *Enforcer {
 		shadowLog: floodlog.New(logger, "a shadow limit would refuse"),
 		stop:      make(chan struct{}),
 	}
+}
+
+// join opens what the fleet shares. It comes after the policy is read, so that a bad file touches nothing.
+func (e *Enforcer) join(c Config) (*Enforcer, error) {
+	var err error
+	e.fleet, err = control.Open(context.Background(), control.Config{
+		Shared: c.Shared, Memory: e.engine.Memory, DataDir: c.DataDir, Clock: c.Clock, Logger: e.logger,
+	})
+	if err != nil {
+		e.current.Load().identifier.Close()
+		return nil, err
+	}
+	isQuota := func(l *policy.Limit) bool { return l.Own.Rule.Kind == algo.Quota }
+	if i := slices.IndexFunc(e.Policy().Limits, isQuota); i >= 0 && !e.fleet.Durable() && !c.Transient {
+		e.logger.Warn("quota counts start from zero at each restart; keep them with Redis or a data directory "+
+			"(--store or --data)", "limit", e.Policy().Limits[i].Name)
+	}
+	return e, nil
 }
 
 // install replaces the policy, or changes nothing.
@@ -105,15 +134,19 @@ func (e *Enforcer) now() time.Time {
 	return time.Now()
 }
 
-// Close ends all background work. Requests are still judged, by the last policy.
-func (e *Enforcer) Close() {
+// Fleet returns what the instances share, apart from counts.
+func (e *Enforcer) Fleet() *control.Fleet { return e.fleet }
+
+// Close ends all background work, and saves what DataDir keeps. Requests are still judged, by the last policy.
+func (e *Enforcer) Close() error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.closed {
-		return
+		return nil
 	}
 	e.closed = true
 	close(e.stop)
 	e.current.Load().identifier.Close()
 	e.shadowLog.Flush()
+	return e.fleet.Close()
 }

@@ -13,16 +13,16 @@ import (
 // Handler returns next behind the policy.
 func (e *Enforcer) Handler(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		v := e.current.Load()
+		if serve := e.endpoint(v, r); serve != nil {
+			serve(v, w, r)
+			return
+		}
 		x := &exchange{ResponseWriter: w}
 		x.ctx = judgedContext{r.Context(), &x.admission.Judgement}
 		r = r.WithContext(&x.ctx)
-		if err := e.admit(&Request{HTTP: r}, &x.admission); err != nil {
-			setCORS(w.Header(), &x.admission.Policy.Response, r, true)
-			err.Write(w)
-			return
-		}
-		if !x.admission.Allowed {
-			x.admission.WriteRefusal(w)
+		if err := e.admit(v, &Request{HTTP: r}, &x.admission); err != nil || !x.admission.Allowed {
+			x.admission.refuse(w, err)
 			return
 		}
 		removeDotSegments(r)

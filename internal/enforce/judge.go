@@ -10,6 +10,7 @@ import (
 
 	"github.com/weir/weir/internal/bodyattr"
 	"github.com/weir/weir/internal/clientip"
+	"github.com/weir/weir/internal/control"
 	"github.com/weir/weir/internal/identity"
 	"github.com/weir/weir/internal/policy"
 	"github.com/weir/weir/internal/route"
@@ -42,54 +43,54 @@ type Judgement struct {
 
 // Applied is one limit as it applies to one request.
 type Applied struct {
-	Limit  *policy.Limit
-	Terms  *policy.Terms
-	Op     store.Op     // zero if Terms.Unlimited
-	Result store.Result // set by Admit
+	Limit    *policy.Limit
+	Terms    *policy.Terms
+	Override *control.Override // if Terms are its
+	Op       store.Op          // zero if Terms.Unlimited
+	Result   store.Result      // set by Admit
 }
 
 // Judge finds what applies to req. It touches no counter.
 func (e *Enforcer) Judge(req *Request) (*Judgement, *Error) {
 	j := new(Judgement)
-	if err := e.judge(req, j); err != nil {
+	if err := e.judge(e.current.Load(), req, j); err != nil {
 		return nil, err
 	}
 	return j, nil
 }
 
-// inquiry is a request while it is judged.
+// inquiry is a request while it is judged, or a subject while its counters are surveyed.
 type inquiry struct {
 	*Judgement
-	req  *Request
-	keys strings.Builder // all of the request's keys are cut from one string
-	body *bodyattr.Body
-	// bodyErr is kept, because a body can be read only once.
-	bodyErr *Error
+	enforcer  *Enforcer
+	overrides *overrideIndex
+	keys      strings.Builder // all of the request's keys are cut from one string
+
+	req     *Request // nil in a survey
+	body    *bodyattr.Body
+	bodyErr *Error // kept, because a body can be read only once
+
+	given map[policy.Attr]string // what a survey has in place of a request
+	whole bool                   // a survey knows all that there is to know of the caller
 }
 
-func (e *Enforcer) judge(req *Request, j *Judgement) *Error {
-	v, r := e.current.Load(), req.HTTP
+func (e *Enforcer) inquire(v *version, j *Judgement, req *Request) inquiry {
+	return inquiry{Judgement: j, enforcer: e, overrides: e.overridesOf(v), req: req}
+}
+
+func (e *Enforcer) judge(v *version, req *Request, j *Judgement) *Error {
+	r := req.HTTP
 	j.Policy, j.Client, j.Plan = v.policy, e.clientOf(req, v.resolver), policy.Anonymous
 	j.Matches = v.policy.Table.Match(j.Matches, r.Method, r.Host, r.URL.EscapedPath())
 	if len(j.Matches) > 0 {
 		j.Route = v.policy.Routes[j.Matches[0].Route]
 		j.Exempt = j.Route.Exempt && j.Matches[0].AsSent
 	}
-	if j.Preflight = !j.Exempt && isPreflight(r); j.Exempt || j.Preflight {
+	if j.Preflight = !j.Exempt && isPreflight(r, &v.policy.Identify); j.Exempt || j.Preflight {
 		return nil
 	}
-
-	if j.Caller = req.Caller; j.Caller == nil && e.caller != nil {
-		j.Caller = e.caller(r)
-	}
-	if j.Caller == nil {
-		j.Caller = v.identifier.Identify(r.Context(), r.Header, j.Client)
-	}
-	if j.Caller != nil {
-		j.Plan = j.Caller.Plan
-	}
-
-	q := inquiry{Judgement: j, req: req}
+	e.identify(v, req, j)
+	q := e.inquire(v, j, req)
 	for _, limit := range q.candidates(make([]*policy.Limit, 0, 16)) {
 		// A shadow limit never refuses, not even a request that it cannot judge.
 		if err := q.apply(limit); err != nil && !limit.Shadow {
@@ -101,6 +102,18 @@ func (e *Enforcer) judge(req *Request, j *Judgement) *Error {
 			"%d limits cover this request, and at most %d may.", len(j.Limits), policy.MaxLimits)
 	}
 	return nil
+}
+
+func (e *Enforcer) identify(v *version, req *Request, j *Judgement) {
+	if j.Caller = req.Caller; j.Caller == nil && e.caller != nil {
+		j.Caller = e.caller(req.HTTP)
+	}
+	if j.Caller == nil {
+		j.Caller = v.identifier.Identify(req.HTTP.Context(), req.HTTP.Header, j.Client)
+	}
+	if j.Plan = policy.Anonymous; j.Caller != nil {
+		j.Plan = j.Caller.Plan
+	}
 }
 
 func (e *Enforcer) clientOf(req *Request, resolver *clientip.Resolver) clientip.Client {
@@ -138,16 +151,21 @@ func (q *inquiry) apply(limit *policy.Limit) *Error {
 	if covered, err := q.covers(limit); !covered {
 		return err
 	}
-	terms := limit.TermsFor(q.Plan)
+	return q.add(limit, q.costOf(limit))
+}
+
+// add finds the caller's numbers and key under limit.
+func (q *inquiry) add(limit *policy.Limit, cost int64) *Error {
+	terms, override := q.overridden(limit, limit.TermsFor(q.Plan))
 	if terms.Unlimited {
-		q.Limits = append(q.Limits, Applied{Limit: limit, Terms: terms})
+		q.Limits = append(q.Limits, Applied{Limit: limit, Terms: terms, Override: override})
 		return nil
 	}
-	if q.req.Blind && needsResponse(limit, terms) {
+	if q.req != nil && q.req.Blind && needsResponse(limit, terms) {
 		return needsProxy(limit, "response")
 	}
 	op := store.Op{
-		Space: terms.Space, Rule: terms.Rule, Cost: q.costOf(limit),
+		Space: terms.Space, Rule: terms.Rule, Cost: cost, Prefetch: terms.Prefetch,
 		Shadow: limit.Shadow, OnFailure: q.failureMode(limit),
 	}
 	var err *Error
@@ -161,7 +179,7 @@ func (q *inquiry) apply(limit *policy.Limit) *Error {
 		}
 		op.Rule = terms.RuleFor(day)
 	}
-	q.Limits = append(q.Limits, Applied{Limit: limit, Terms: terms, Op: op})
+	q.Limits = append(q.Limits, Applied{Limit: limit, Terms: terms, Override: override, Op: op})
 	return nil
 }
 
@@ -178,12 +196,26 @@ func (q *inquiry) covers(limit *policy.Limit) (bool, *Error) {
 			if (condition.Attr.Kind == policy.AttrBody) != inBody {
 				continue
 			}
-			if value, err := q.value(limit, condition.Attr); err != nil || !condition.Holds(value) {
+			if holds, err := q.holds(limit, condition); !holds {
 				return false, err
 			}
 		}
 	}
 	return true, nil
+}
+
+// holds tries a condition on the route under each reading of the path, so that no spelling escapes it.
+func (q *inquiry) holds(limit *policy.Limit, condition *policy.Condition) (bool, *Error) {
+	if condition.Attr.Kind != policy.AttrRoute {
+		value, err := q.value(limit, condition.Attr)
+		return err == nil && condition.Holds(value), err
+	}
+	for _, m := range q.Matches {
+		if holds := condition.Holds(q.Policy.Routes[m.Route].Name); holds || m.Certain {
+			return holds, nil
+		}
+	}
+	return false, nil
 }
 
 // costOf takes the first route's cost. Where a path can be read in more than one way, it takes the dearest.

@@ -24,6 +24,9 @@ func Load(path string, c Config) (*Enforcer, error) {
 	if err := e.load(); err != nil {
 		return nil, err
 	}
+	if _, err := e.join(c); err != nil {
+		return nil, err
+	}
 	go e.watch()
 	return e, nil
 }

@@ -35,6 +35,16 @@ func (a *Admission) WriteRefusal(w http.ResponseWriter) {
 	a.Refusal.Write(w, a.request.Method, contentType, body)
 }
 
+// refuse sends err, or without one the refusal.
+func (a *Admission) refuse(w http.ResponseWriter, err *Error) {
+	if err == nil {
+		a.WriteRefusal(w)
+		return
+	}
+	setCORS(w.Header(), &a.Policy.Response, a.request, true)
+	err.Write(w)
+}
+
 // Error is the answer to a request that cannot be judged or decided. Nothing in it is a credential.
 type Error struct {
 	Status int    `json:"status"`
@@ -47,6 +57,15 @@ var errUndecided = errorf(http.StatusServiceUnavailable, algo.Unavailable.String
 
 func errorf(status int, code, format string, args ...any) *Error {
 	return &Error{Status: status, Code: code, Detail: fmt.Sprintf(format, args...)}
+}
+
+func invalid(format string, args ...any) *Error {
+	return errorf(http.StatusBadRequest, "invalid_request", format, args...)
+}
+
+// unavailable is for operators, since the cause may name inner addresses.
+func unavailable(cause error) *Error {
+	return errorf(http.StatusServiceUnavailable, algo.Unavailable.String(), "The store did not answer: %v", cause)
 }
 
 func (e *Error) Error() string { return e.Detail }

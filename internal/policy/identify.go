@@ -12,6 +12,21 @@ type Identify struct {
 	Sources []IdentitySource // the first that verifies a caller counts
 }
 
+// CredentialHeaders returns the headers that the sources verify.
+func (i *Identify) CredentialHeaders() (names []string) {
+	for _, source := range i.Sources {
+		switch {
+		case source.APIKey != nil:
+			names = append(names, source.APIKey.Header)
+		case source.JWT != nil:
+			names = append(names, source.JWT.Header)
+		case source.Lookup != nil:
+			names = append(names, source.Lookup.Header)
+		}
+	}
+	return names
+}
+
 // IdentitySource is one entry of sources. Exactly one of its pointers is set.
 type IdentitySource struct {
 	APIKey  *APIKey

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/weir/weir/internal/yamltree"
@@ -15,6 +16,20 @@ type Plan struct {
 	Name        string // in lower case
 	Description string
 	Source      Source
+}
+
+// CheckPlan suggests the nearest plan to a name, in lower case, that the policy does not have.
+func (p *Policy) CheckPlan(name string) error {
+	names := []string{Anonymous}
+	for _, plan := range p.Plans {
+		if plan.Name != Anonymous {
+			names = append(names, plan.Name)
+		}
+	}
+	if slices.Contains(names, name) {
+		return nil
+	}
+	return fmt.Errorf("the policy has no plan %s; %s", quote(name), suggest(name, names))
 }
 
 var planKeys = keys[Plan]{

@@ -63,7 +63,7 @@ func (f Format) Fields(standings []Standing, now time.Time) Fields {
 		b = strconv.AppendInt(b, s.Result.Remaining, 10)
 		remainingEnd = len(b)
 		if s.hasReset() {
-			b = strconv.AppendInt(b, ceilSeconds(s.Result.Reset), 10)
+			b = strconv.AppendInt(b, Seconds(s.Result.Reset), 10)
 		}
 		resetEnd = len(b)
 		if s.hasReset() && !f.DeltaReset {
@@ -115,7 +115,7 @@ func appendStates(b []byte, standings []Standing) []byte {
 		b = strconv.AppendInt(append(b, ";r="...), s.Result.Remaining, 10)
 		reset := len(b)
 		if s.hasReset() {
-			b = strconv.AppendInt(append(b, ";t="...), ceilSeconds(s.Result.Reset), 10)
+			b = strconv.AppendInt(append(b, ";t="...), Seconds(s.Result.Reset), 10)
 		}
 		end := len(b)
 		b = append(append(b, ";a="...), b[first+len(";r="):reset]...)

@@ -122,7 +122,7 @@ func (s *Standing) resetAt(now int64) int64 {
 		// Our clock was read a little after the store's, which would turn midnight into 00:00:01.
 		at -= second / 4
 	}
-	return ceilSeconds(at)
+	return Seconds(at)
 }
 
 func (s *Standing) resetsOnTheSecond() bool {
@@ -134,4 +134,5 @@ func (s *Standing) resetsOnTheSecond() bool {
 		rule.Kind == algo.SlidingWindow && result.Remaining > 0 && !s.refused()
 }
 
-func ceilSeconds(micros int64) int64 { return (micros + second - 1) / second }
+// Seconds rounds microseconds up.
+func Seconds(micros int64) int64 { return (micros + second - 1) / second }

@@ -47,7 +47,7 @@ func Refuse(standings []Standing) Refusal {
 	r := Refusal{Status: cause.status, Code: verdict.String(), Resource: s.Limit.label}
 	advice := ""
 	if !verdict.Final() {
-		r.RetryAfter = max(1, ceilSeconds(s.Result.RetryAfter))
+		r.RetryAfter = max(1, Seconds(s.Result.RetryAfter))
 		advice = " Try again in " + strconv.FormatInt(r.RetryAfter, 10) + " s."
 	}
 	r.Detail = cause.before + s.Limit.name + cause.after + advice

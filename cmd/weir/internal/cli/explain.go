@@ -77,7 +77,7 @@ func (c *explainCommand) run(ctx context.Context, args []string, stdout, stderr 
 		return blame(c.flags, "attribute", err)
 	}
 	warnings := slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
-	enforcer, err := enforce.Load(c.policy, enforce.Config{Logger: warnings})
+	enforcer, err := enforce.Load(c.policy, enforce.Config{Logger: warnings, Transient: true})
 	if err != nil {
 		return blame(c.flags, "policy", fmt.Errorf("cannot use the file:\n%w", err))
 	}

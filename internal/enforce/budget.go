@@ -1,0 +1,34 @@
+package enforce
+
+import (
+	"time"
+
+	"github.com/weir/weir/internal/algo"
+	"github.com/weir/weir/internal/store"
+	"github.com/weir/weir/internal/wire"
+)
+
+// budget is a built-in limit on requests that cost no quota. Each instance counts alone.
+type budget struct {
+	op   store.Op
+	wire *wire.Limit
+}
+
+func newBudget(name string, perSecond, burst int64) *budget {
+	rule := &algo.Rule{Kind: algo.TokenBucket, Amount: perSecond, Window: time.Second.Microseconds(), Size: burst}
+	return &budget{store.Op{Space: store.NewSpace(name, rule, "built in"), Rule: rule, Cost: 1}, wire.NewSecondary(name)}
+}
+
+// spend decides a by the budget alone.
+func (e *Enforcer) spend(b *budget, key string, a *Admission) *Error {
+	now, err := e.engine.Now()
+	if err != nil {
+		return errUndecided
+	}
+	var result store.Result
+	result.Verdict, result.Standing, _ = e.engine.Memory.Take(&b.op, key, now)
+	if a.Allowed = result.Verdict == algo.Allowed; !a.Allowed {
+		a.Refusal = wire.Refuse([]wire.Standing{{Limit: b.wire, Result: result}})
+	}
+	return nil
+}

@@ -1,0 +1,193 @@
+package enforce
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+	"sync"
+
+	"github.com/weir/weir/internal/control"
+	"github.com/weir/weir/internal/policy"
+)
+
+// overrideIndex is the fleet's overrides, as they bear on one version of the policy.
+type overrideIndex struct {
+	from    *control.Overrides
+	byLimit map[*policy.Limit]map[Subject]*override
+}
+
+// override is turned into terms when a request first needs them, so that a change to thousands stalls nobody.
+type override struct {
+	*control.Override
+	restated sync.Map // from the *policy.Terms that it replaces to its own, which are nil if it does not fit
+}
+
+// overridesOf returns nil if there are none.
+func (e *Enforcer) overridesOf(v *version) *overrideIndex {
+	current := e.fleet.Overrides()
+	if len(current.All) == 0 {
+		return nil
+	}
+	if index := v.overrides.Load(); index != nil && index.from == current {
+		return index
+	}
+	v.indexing.Lock()
+	defer v.indexing.Unlock()
+	if index := v.overrides.Load(); index != nil && index.from == current {
+		return index
+	}
+	index := &overrideIndex{from: current, byLimit: map[*policy.Limit]map[Subject]*override{}}
+	named := map[string]*policy.Limit{}
+	for _, limit := range v.policy.Limits {
+		named[strings.ToLower(limit.Name)] = limit
+	}
+	for _, o := range current.All {
+		limit := named[strings.ToLower(o.Limit)]
+		if subject, err := ParseSubject(o.Subject); err == nil && limit != nil && limit.Overridable {
+			if index.byLimit[limit] == nil {
+				index.byLimit[limit] = map[Subject]*override{}
+			}
+			index.byLimit[limit][subject] = &override{Override: o}
+		}
+	}
+	v.overrides.Store(index)
+	return index
+}
+
+// overridden returns the terms of the most specific override that is in force, or else base.
+func (q *inquiry) overridden(limit *policy.Limit, base *policy.Terms) (*policy.Terms, *control.Override) {
+	if q.overrides == nil || q.overrides.byLimit[limit] == nil {
+		return base, nil
+	}
+	caller, grain := q.caller(), q.grain(perOf(limit, base))
+	for _, subject := range [...]Subject{
+		{Key: caller.Key}, {Tenant: caller.Tenant, User: caller.User}, {User: caller.User}, {Tenant: caller.Tenant},
+		{IP: q.Client.Key},
+	} {
+		o := q.overrides.byLimit[limit][subject]
+		if o == nil || !subject.owns(grain) || !o.InForce(q.enforcer.now()) {
+			continue
+		}
+		if terms := q.enforcer.restate(o, limit, base); terms != nil {
+			return terms, o.Override
+		}
+	}
+	return base, nil
+}
+
+// perOf is how an override of these terms is keyed.
+func perOf(limit *policy.Limit, base *policy.Terms) []policy.Attr {
+	if base.Unlimited {
+		return limit.Own.Per
+	}
+	return base.Per
+}
+
+func (e *Enforcer) restate(o *override, limit *policy.Limit, base *policy.Terms) *policy.Terms {
+	if terms, done := o.restated.Load(base); done {
+		return terms.(*policy.Terms)
+	}
+	terms, err := limit.Restate(base, o.Numbers)
+	if _, done := o.restated.LoadOrStore(base, terms); !done && err != nil {
+		e.logger.Warn("an override no longer fits its limit, and is ignored",
+			"limit", o.Limit, "subject", o.Subject, "error", err)
+	}
+	return terms
+}
+
+// SetOverride checks o against the policy, and stores it for the fleet. It returns what was stored.
+func (e *Enforcer) SetOverride(ctx context.Context, o control.Override) (control.Override, *Error) {
+	v := e.current.Load()
+	limit, err := v.policy.Limit(o.Limit)
+	if err != nil {
+		return o, errorf(http.StatusNotFound, "unknown_limit", "%v", err)
+	}
+	if !limit.Overridable {
+		return o, errorf(http.StatusForbidden, "not_overridable", "The policy has overridable: false on %q.", limit.Name)
+	}
+	subject, wrong := v.overrideSubject(o.Subject)
+	if wrong != nil {
+		return o, wrong
+	}
+	o.Limit, o.Subject, o.Reason, o.Created = limit.Name, subject.String(), strings.TrimSpace(o.Reason), e.now().UTC()
+	if _, err := limit.Restate(limit.Own, o.Numbers); err != nil {
+		return o, invalid("%v", err)
+	}
+	switch ends := !o.Expires.IsZero(); {
+	case o.Reason == "":
+		return o, invalid("An override needs a reason.")
+	case ends && !o.Expires.After(o.Created):
+		return o, invalid("The override would expire in the past.")
+	case ends && !o.Expires.After(o.Starts):
+		return o, invalid("The override would expire before it starts.")
+	case !v.canOwn(subject, limit):
+		return o, invalid("Under %q, %v has no count of its own, so the override would never apply. "+
+			"Name the subject as the limit's per does.", limit.Name, subject)
+	}
+	return o, controlError(e.fleet.Set(ctx, o))
+}
+
+// overrideSubject takes the subjects that a caller cannot choose, and that overridden looks for.
+func (v *version) overrideSubject(text string) (Subject, *Error) {
+	s, err := ParseSubject(text)
+	if err != nil {
+		return s, invalid("%v", err)
+	}
+	if s != (Subject{Tenant: s.Tenant, User: s.User}) && s != (Subject{Key: s.Key}) && s != (Subject{IP: s.IP}) {
+		return s, invalid("An override is bound to a tenant, a user, a tenant's user, a key or an ip.")
+	}
+	return v.resolve(s)
+}
+
+// canOwn reports whether, on some plan, the limit keeps a count that is the subject's alone.
+func (v *version) canOwn(s Subject, limit *policy.Limit) bool {
+	j := v.judgementOf(s)
+	first, _ := j.callerAttr()
+	owned := func(terms *policy.Terms) bool {
+		var g grain
+		for _, attr := range perOf(limit, terms) {
+			if g |= grainOf(attr.Kind); attr.Kind == policy.AttrCaller {
+				g |= grainOf(first)
+			}
+		}
+		return s.owns(g)
+	}
+	for _, terms := range limit.Plans {
+		if owned(terms) {
+			return true
+		}
+	}
+	return owned(limit.Own)
+}
+
+// RemoveOverride ends the override that r names, even if the policy no longer has its limit.
+func (e *Enforcer) RemoveOverride(ctx context.Context, r control.Record) *Error {
+	v := e.current.Load()
+	if limit, err := v.policy.Limit(r.Limit); err == nil {
+		r.Limit = limit.Name
+	}
+	subject, err := ParseSubject(r.Subject)
+	if err != nil {
+		return invalid("%v", err)
+	}
+	subject, _ = v.resolve(subject) // it may be a network from before ipv6_prefix changed
+	r.Subject, r.Time = subject.String(), e.now().UTC()
+	return controlError(e.fleet.Remove(ctx, r))
+}
+
+func controlError(err error) *Error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, control.ErrNotFound):
+		return errorf(http.StatusNotFound, "override_not_found", "%v", err)
+	case errors.Is(err, control.ErrInvalid):
+		return invalid("%v", err)
+	case errors.Is(err, control.ErrNewer):
+		return errorf(http.StatusConflict, "newer_override", "%v", err)
+	case errors.Is(err, control.ErrTooMany):
+		return errorf(http.StatusBadRequest, "too_many_overrides", "%v", err)
+	}
+	return unavailable(err)
+}
