@@ -1,19 +1,24 @@
-// Package control keeps what the instances of a fleet must agree on, apart from their counts.
-// Each instance works from a copy of its own, so no request depends on Redis for it.
+// Package control keeps what the instances of a fleet must agree on, apart from their counts:
+// overrides, their audit trail and the receipt secret. They live in Redis, or else in a data
+// directory, which also keeps the memory store's quota counts.
+// Each instance works from a copy of its own, so no request depends on Redis or the disk for it.
 package control
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/weir/weir/internal/redisconn"
 	"github.com/weir/weir/internal/store"
+	"github.com/weir/weir/internal/store/memory"
 )
 
 const (
-	// keySpace follows the store's prefix. Its version covers the layout of keys and of their values.
+	// keySpace follows the store's prefix. Its version covers the layout of keys.
 	keySpace = "control:1:"
 
 	syncInterval = time.Second
@@ -25,12 +30,26 @@ type redisBacked interface {
 	Redis() (conn *redisconn.Conn, prefix string)
 }
 
+// Config says where a fleet keeps things.
+type Config struct {
+	Shared  store.Store      // Redis, or nil
+	Memory  *memory.Store    // whose quota counts DataDir keeps, when Shared is nil; not yet in use
+	DataDir string           // "" for none; not used beside Redis
+	Clock   func() time.Time // nil is the real one
+	Logger  *slog.Logger
+}
+
 // Fleet is one instance's view of what its fleet shares. It is safe for concurrent use.
 type Fleet struct {
-	conn   *redisconn.Conn // nil for an instance on its own
-	prefix string
-	logger *slog.Logger
-	secret secret
+	conn      *redisconn.Conn // nil for an instance on its own
+	prefix    string
+	logger    *slog.Logger
+	clock     func() time.Time
+	secret    secret
+	overrides atomic.Pointer[Overrides]
+	ledger    ledger
+	replica   *redisLedger // nil without Redis
+	data      *dataDir     // nil without one
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -40,37 +59,68 @@ type Fleet struct {
 	syncErr  error
 }
 
-// Open joins the fleet that counts in shared, or for nil makes a fleet of one.
+// Open joins the fleet that counts in c.Shared, or for nil makes a fleet of one.
 // It succeeds while Redis is down. The context bounds only the first sync.
-func Open(ctx context.Context, shared store.Store, logger *slog.Logger) *Fleet {
-	f := &Fleet{logger: logger, stop: func() {}}
-	f.secret.invent()
-	if redis, ok := shared.(redisBacked); ok {
-		f.conn, f.prefix = redis.Redis()
-		_ = f.Sync(ctx) // it is logged, and tried again
-		ctx, f.stop = context.WithCancel(context.Background())
-		f.running.Go(func() { f.keepInSync(ctx) })
+// It starts no goroutine if it has neither Redis nor a data directory.
+func Open(ctx context.Context, c Config) (*Fleet, error) {
+	f := &Fleet{logger: cmp.Or(c.Logger, slog.Default()), clock: c.Clock, stop: func() {}}
+	if f.clock == nil {
+		f.clock = time.Now
 	}
-	return f
+	f.secret.invent()
+	f.overrides.Store(&Overrides{})
+	switch redis, shared := c.Shared.(redisBacked); {
+	case shared:
+		if c.DataDir != "" {
+			f.logger.Warn("the data directory is not used, because Redis keeps the overrides and counts", "dir", c.DataDir)
+		}
+		f.conn, f.prefix = redis.Redis()
+		f.replica = newRedisLedger(f)
+		f.ledger = f.replica
+		_ = f.Sync(ctx) // it is logged, and tried again
+		f.repeat(func(ctx context.Context) { _ = f.Sync(ctx) })
+	case c.DataDir != "":
+		data, err := openDataDir(f, c.DataDir, c.Memory)
+		if err != nil {
+			return nil, err
+		}
+		f.data, f.ledger = data, data.ledger
+		f.repeat(func(context.Context) { data.keepUp() })
+	default:
+		f.ledger = &localLedger{fleet: f, overrides: map[string]*Override{}}
+	}
+	return f, nil
 }
 
-// Close ends the syncing. It does not close the store.
-func (f *Fleet) Close() {
+// Close ends the syncing, saves the quota counts and frees the data directory. It does not close the store.
+func (f *Fleet) Close() error {
 	f.stop()
 	f.running.Wait()
+	if f.data == nil {
+		return nil
+	}
+	return f.data.close()
 }
 
-func (f *Fleet) keepInSync(ctx context.Context) {
-	ticker := time.NewTicker(syncInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-			_ = f.Sync(ctx)
+// Durable reports whether overrides outlive the process.
+func (f *Fleet) Durable() bool { return f.conn != nil || f.data != nil }
+
+// repeat does work every syncInterval until Close.
+func (f *Fleet) repeat(work func(context.Context)) {
+	ctx, stop := context.WithCancel(context.Background())
+	f.stop = stop
+	f.running.Go(func() {
+		ticker := time.NewTicker(syncInterval)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-ticker.C:
+				work(ctx)
+			}
 		}
-	}
+	})
 }
 
 // Sync brings the copy up to date now, and gives back to Redis what it has lost.
@@ -86,14 +136,17 @@ func (f *Fleet) Sync(ctx context.Context) error {
 		return f.syncErr
 	}
 	began := time.Now()
+	// On a Cluster the two may be on different nodes, and neither should wait for the other's.
+	overridesErr := make(chan error, 1)
+	go func() { overridesErr <- f.replica.sync(ctx) }()
 	bounded, cancel := context.WithTimeout(ctx, syncTimeout)
 	defer cancel()
-	err := f.syncSecret(bounded)
+	err := cmp.Or(f.syncSecret(bounded), <-overridesErr)
 	if ctx.Err() != nil {
 		return ctx.Err() // which says nothing of Redis
 	}
 	if err != nil && f.syncErr == nil {
-		f.logger.Warn("cannot read the fleet's receipt secret; going on with the one at hand", "error", err)
+		f.logger.Warn("cannot sync the fleet's overrides and receipt secret; going on with those at hand", "error", err)
 	}
 	f.syncedAt, f.syncErr = began, err
 	return err

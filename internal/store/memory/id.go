@@ -1,11 +1,13 @@
 package memory
 
 import (
+	"crypto/sha256"
 	"encoding/binary"
 	"hash/maphash"
 	"math/bits"
 	"math/rand/v2"
 
+	"github.com/weir/weir/internal/algo"
 	"github.com/weir/weir/internal/store"
 )
 
@@ -19,23 +21,28 @@ type hasher struct {
 	long     [2]maphash.Seed
 	rounds   [3][2]uint64
 	byLength [shortKey + 1]id
+	seed     *Seed // nil unless quota counts are saved
 }
 
-func newHasher() hasher {
+func newHasher(random rand.Source) hasher {
 	h := hasher{long: [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}}
 	for i := range h.rounds {
-		h.rounds[i] = [2]uint64{rand.Uint64(), rand.Uint64()}
+		h.rounds[i] = [2]uint64{random.Uint64(), random.Uint64()}
 	}
 	for i := range h.byLength {
-		h.byLength[i] = id{rand.Uint64(), rand.Uint64()}
+		h.byLength[i] = id{random.Uint64(), random.Uint64()}
 	}
 	return h
 }
 
+// idOf is part of a stored format: a quota's id under a Seed must stay as it is.
 func (h *hasher) idOf(space *store.Space, key string) id {
 	var lo, hi uint64
 	switch n := len(key); {
 	case n > shortKey:
+		if h.seed != nil && space.Fingerprint[0] == '0'+byte(algo.Quota) {
+			return h.lastingID(space, key)
+		}
 		return id{maphash.String(h.long[0], key) ^ space.Sum[0], maphash.String(h.long[1], key) ^ space.Sum[1]}
 	case n >= 8:
 		lo, hi = binary.LittleEndian.Uint64([]byte(key[:8])), binary.LittleEndian.Uint64([]byte(key[n-8:][:8]))
@@ -51,6 +58,13 @@ func (h *hasher) idOf(space *store.Space, key string) id {
 	lo ^= scatter(hi, &h.rounds[1])
 	hi ^= scatter(lo, &h.rounds[2])
 	return id{lo ^ space.Sum[0], hi ^ space.Sum[1]}
+}
+
+// lastingID stands in for maphash, which is faster but differs in every process.
+func (h *hasher) lastingID(space *store.Space, key string) id {
+	var buffer [256]byte
+	sum := sha256.Sum256(append(append(buffer[:0], h.seed[:]...), key...))
+	return id{binary.LittleEndian.Uint64(sum[:]) ^ space.Sum[0], binary.LittleEndian.Uint64(sum[8:]) ^ space.Sum[1]}
 }
 
 func scatter(x uint64, seeds *[2]uint64) uint64 {

@@ -4,6 +4,7 @@ package memory
 
 import (
 	"math/bits"
+	"math/rand/v2"
 	"time"
 
 	"github.com/weir/weir/internal/algo"
@@ -36,7 +37,7 @@ func New(maxKeys int) *Store {
 	started := time.Now()
 	s := &Store{
 		shards:      make([]shard, shards),
-		hasher:      newHasher(),
+		hasher:      newHasher(rand.NewChaCha8(NewSeed())),
 		started:     started,
 		startMicros: started.UnixMicro(),
 	}

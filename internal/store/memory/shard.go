@@ -34,7 +34,11 @@ type shard struct {
 	evictAt int
 	evicted int64
 	entries map[id]*algo.Entries
-	_       [16]byte
+	// savedUses is what uses was when the quota counts were last saved.
+	savedUses uint
+	// lostZero says that a quota count went back to 0 and was dropped before that was saved.
+	lostZero bool
+	_        [7]byte
 }
 
 // insert adds a key, making room first. It invalidates pointers to entries.
@@ -76,6 +80,8 @@ func (e *entry) recovered(now int64) bool { return e.At+e.Recovery() <= now }
 func (s *shard) drop(place int) {
 	if e := &s.places[place]; e.Rule.Kind.HasEntries() {
 		delete(s.entries, e.id)
+	} else if e.Used == 0 && e.unsaved() {
+		s.lostZero = true
 	}
 	s.remove(place)
 }
