@@ -1,6 +1,7 @@
 package redisstore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -27,7 +28,7 @@ var errOverloaded = errors.New("too many decisions are waiting for Redis")
 type coalescer struct {
 	timeout time.Duration
 	breaker *breaker
-	run     func(context.Context, []step) (reply string, err error)
+	run     func(context.Context, []step) (reply, error)
 
 	mu        sync.Mutex
 	busy      int           // lanes in use; if any is free, the queue is empty
@@ -42,8 +43,16 @@ type batch struct {
 	steps    []step // nil once sent
 	deadline time.Time
 	done     chan struct{}
-	reply    string
+	reply    reply
 	err      error
+}
+
+// ask is do, unless the breaker is open.
+func (c *coalescer) ask(ctx context.Context, call store.Call, out []store.Result) error {
+	if c.breaker.isOpen() {
+		return cmp.Or(c.breaker.failing(), errBreakerOpen)
+	}
+	return c.do(ctx, call, out)
 }
 
 // do carries out call by its deadline, which covers both the queue and Redis.
@@ -97,7 +106,7 @@ func (b *batch) results(offset int, call store.Call, out []store.Result) error {
 	if b.err != nil {
 		return b.err
 	}
-	return decode(b.reply[offset*resultBytes:], call, out)
+	return b.reply.results(offset, call, out)
 }
 
 // enqueue returns the batch that took the call and its place there, or nil if

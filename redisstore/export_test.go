@@ -2,7 +2,7 @@ package redisstore
 
 // Waiting returns how many lanes are busy plus how many ops are queued.
 func (s *Store) Waiting() int {
-	c := s.failover.node
+	c := s.failover.nodes.home
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	waiting := c.busy

@@ -23,9 +23,7 @@ var (
 
 // failover is the store.Store: it asks Redis, and decides what Redis cannot.
 type failover struct {
-	conn     *redisconn.Conn
-	prefix   string
-	node     *coalescer
+	nodes    *nodes
 	local    *memory.Store
 	log      *floodlog.Logger
 	degraded atomic.Int64
@@ -33,7 +31,7 @@ type failover struct {
 }
 
 // Redis returns the connection and the key prefix, for what a fleet shares beside its counts.
-func (f *failover) Redis() (conn *redisconn.Conn, prefix string) { return f.conn, f.prefix }
+func (f *failover) Redis() (conn *redisconn.Conn, prefix string) { return f.nodes.conn, f.nodes.prefix }
 
 // Apply implements store.Store.
 func (f *failover) Apply(ctx context.Context, call store.Call, out []store.Result) error {
@@ -43,37 +41,43 @@ func (f *failover) Apply(ctx context.Context, call store.Call, out []store.Resul
 	if f.closed.Load() {
 		return errClosed
 	}
-	if call.Ops[0].Charge.Local {
-		f.local.Apply(call, out)
-		return nil
-	}
 	if call.Verb == store.Reset {
 		f.local.Apply(call, out)
 	}
-
-	var err error
-	if breaker := f.node.breaker; breaker.isOpen() {
-		err = cmp.Or(breaker.failing(), errBreakerOpen)
-	} else {
-		err = f.node.do(ctx, call, out)
-	}
+	var cause, err error
 	switch {
-	case err == nil:
+	case f.nodes.conn.IsCluster():
+		cause, err = f.applyToCluster(ctx, call, out)
+	case call.Ops[0].Charge.Local:
+		f.local.Apply(call, out)
+	default:
+		cause, err = f.conclude(ctx, call, out, f.nodes.home.ask(ctx, call, out))
+	}
+	if cause != nil && err == nil {
+		f.note(call, out, cause)
+	}
+	return err
+}
+
+// conclude decides a call to which Redis gave no answer, and then returns that failure as the cause.
+func (f *failover) conclude(
+	ctx context.Context, call store.Call, out []store.Result, failure error,
+) (cause, err error) {
+	switch {
+	case failure == nil:
 	case ctx.Err() != nil:
-		return ctx.Err()
+		return nil, ctx.Err()
 	case call.Verb != store.Take && call.Verb != store.Peek:
-		return fmt.Errorf("no answer from Redis: %w", err)
-	case errors.Is(err, errOverloaded):
+		return nil, fmt.Errorf("no answer from Redis: %w", failure)
+	case errors.Is(failure, errOverloaded):
 		// The failure mode has no say here, or a flood could open the gate.
 		for i := range call.Ops {
 			out[i] = uncounted(&call.Ops[i], algo.Overloaded)
 		}
-		f.note(call, out, err)
 	default:
 		f.decideAlone(call, out)
-		f.note(call, out, err)
 	}
-	return nil
+	return failure, nil
 }
 
 // decideAlone applies each op's failure mode, still all or nothing.

@@ -15,7 +15,9 @@ const day = 24 * time.Hour
 
 func TestEverySubjectHasItsOwnWellFormedKey(t *testing.T) {
 	const apiKey = "sk_live_0123456789abcdefghij"
-	subjects := []string{"", "}", "}a", "{a}", "a", "a:b", "a}api:b", "#", "\x00", "é", " ", apiKey, strings.Repeat("x", 1<<20)}
+	subjects := []string{
+		"", "}", "}a", "{a}", "a", "a:b", "a}api:b", "#", "\x00", "é", " ", apiKey, strings.Repeat("x", 1<<20),
+	}
 	srv := redistest.Start(t)
 	s := connect(t, srv.URL(), redisstore.WithPrefix("app:"))
 	for _, name := range []string{"api", "a}p:i"} {

@@ -25,20 +25,25 @@ func TestOpenNamesWhatIsWrongAndHidesThePassword(t *testing.T) {
 	addr := redistest.Start(t, "--requirepass", "hunter2").Addr()
 	secure, _ := redistest.StartTLS(t)
 	for url, want := range map[string]string{
-		"":                                    "must be redis://",
-		addr:                                  "must be redis://",
-		"http://" + addr:                      "starts with http://",
-		"redis://:hunter2/x@" + addr:          "percent-encode",
-		"redis://:1/hunter2@" + addr:          "percent-encode",
-		"redis://:hunter2@127.0.0.1:99999":    "port",
-		"redis://:hunter2@" + addr + "/x":     "database",
-		"redis://:hunter2@" + addr + "/99":    "DB index",
-		"redis://" + addr + "?timeout=1":      `"timeout"`,
-		"redis://" + addr + "?ca=x":           "needs rediss://",
-		"rediss://" + addr + "?ca=absent.pem": "absent.pem",
-		"redis://" + addr:                     "NOAUTH",
-		"redis://:hunter22@" + addr:           "WRONGPASS",
-		secure.URL():                          "certificate",
+		"":                                               "must be redis://",
+		addr:                                             "must be redis://",
+		"http://" + addr:                                 "starts with http://",
+		"redis://:hunter2/x@" + addr:                     "percent-encode",
+		"redis://:1/hunter2@" + addr:                     "percent-encode",
+		"redis://:hunter2@127.0.0.1:99999":               "port",
+		"redis://:hunter2@" + addr + "/x":                "database",
+		"redis://:hunter2@" + addr + "/99":               "DB index",
+		"redis://" + addr + "?timeout=1":                 `"timeout"`,
+		"redis://" + addr + "?ca=x":                      "needs rediss://",
+		"rediss://" + addr + "?ca=absent.pem":            "absent.pem",
+		"redis://" + addr:                                "NOAUTH",
+		"redis://:hunter22@" + addr:                      "WRONGPASS",
+		"redis://:hunter2@" + addr + "," + addr:          "not a Cluster",
+		"redis://:hunter2@" + addr + ",":                 "must be redis://",
+		"redis+sentinel://:hunter2@" + addr:              "names no master",
+		"redis://" + addr + "?sentinel_password=hunter2": "needs redis+sentinel://",
+		"redis+sentinel://" + addr + "/m?sentinel_password=x&hunter2": "percent-encode",
+		secure.URL(): "certificate",
 	} {
 		_, err := redisstore.Open(t.Context(), url)
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter") {
@@ -48,7 +53,8 @@ func TestOpenNamesWhatIsWrongAndHidesThePassword(t *testing.T) {
 	for want, option := range map[string]redisstore.Option{
 		"timeout": redisstore.WithTimeout(0), "brace": redisstore.WithPrefix("{a}"),
 	} {
-		if _, err := redisstore.Open(t.Context(), "redis://"+addr, option); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := redisstore.Open(t.Context(), "redis://"+addr, option)
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error about the %s", err, want)
 		}
 	}

@@ -11,7 +11,8 @@
 // decides, and the decision is marked Degraded, counted and logged. Later requests
 // do not wait until Redis is back, which the store notices by itself.
 //
-// It needs Redis 6.2 or later, or Valkey.
+// It needs Redis 6.2 or later, or Valkey: one server, Sentinel or a Cluster. On a
+// Cluster, limits in different slots are charged apart, and refunded if one refuses.
 package redisstore
 
 import (
@@ -22,7 +23,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weir/weir/internal/algo"
 	"github.com/weir/weir/internal/floodlog"
 	"github.com/weir/weir/internal/redisconn"
 	"github.com/weir/weir/internal/seal"
@@ -63,16 +63,31 @@ func WithDegradedLogger(logger *slog.Logger) Option {
 type Store struct {
 	sealed
 	failover *failover
+	prefetch *prefetcher
 	conn     *redisconn.Conn
 	stop     context.CancelFunc
 }
 
 type sealed = seal.Box[store.Store]
 
+// layers is what limiters see: the prefetcher's Apply, and the failover's other methods.
+type layers struct {
+	*failover
+	prefetch *prefetcher
+}
+
+// Apply implements store.Store.
+func (l layers) Apply(ctx context.Context, call store.Call, out []store.Result) error {
+	return l.prefetch.Apply(ctx, call, out)
+}
+
 // Open returns the store at a URL such as
 //
 //	redis://user:password@host:6379/0
 //	rediss://host?ca=/etc/ssl/redis-ca.pem
+//	redis+sentinel://user:password@host1:26379,host2:26379/master
+//
+// A Cluster is recognised from the URL of any of its nodes.
 //
 // It succeeds while Redis is down, so that an outage cannot keep a program from
 // starting. It fails if Redis turns down the credentials or its certificate is
@@ -94,7 +109,7 @@ func Open(ctx context.Context, url string, options ...Option) (*Store, error) {
 	}
 
 	s := newStore(conn, c)
-	breaker := s.failover.node.breaker
+	breaker := s.failover.nodes.home.breaker
 	if err := breaker.probe(ctx); redisconn.IsRejection(err) {
 		_ = s.Close()
 		return nil, fmt.Errorf("redisstore: %v: %w", conn, err)
@@ -106,47 +121,30 @@ func Open(ctx context.Context, url string, options ...Option) (*Store, error) {
 
 func newStore(conn *redisconn.Conn, c config) *Store {
 	logger := cmp.Or(c.logger, slog.Default()).With("store", conn.String())
-	run := func(ctx context.Context, steps []step) (string, error) { return runScript(ctx, conn, c.prefix, steps) }
-	probe := func(ctx context.Context) error {
-		if err := conn.Connect(ctx); err != nil {
-			return err
-		}
-		ctx, cancel := context.WithTimeout(ctx, c.timeout)
-		defer cancel()
-		_, err := run(ctx, probeSteps())
-		return err
-	}
 	ctx, stop := context.WithCancel(context.Background())
 	f := &failover{
-		conn:   conn,
-		prefix: c.prefix,
-		node:   &coalescer{timeout: c.timeout, run: run, breaker: &breaker{probe: probe, logger: logger, ctx: ctx}},
-		local:  memory.New(memory.DefaultMaxKeys),
-		log:    floodlog.New(cmp.Or(c.degradedLogger, logger.With("stream", "degraded")), "decided without Redis"),
+		nodes: newNodes(ctx, conn, c, logger),
+		local: memory.New(memory.DefaultMaxKeys),
+		log:   floodlog.New(cmp.Or(c.degradedLogger, logger.With("stream", "degraded")), "decided without Redis"),
 	}
-	return &Store{sealed: seal.Wrap[store.Store](f), failover: f, conn: conn, stop: stop}
-}
-
-// probeSteps is a real charge, because a server that is full or read-only still answers PING.
-func probeSteps() []step {
-	rule := &algo.Rule{Kind: algo.FixedWindow, Amount: algo.MaxAmount, Size: algo.MaxAmount, Window: 1000}
-	op := store.Op{Space: store.NewSpace("", rule, "probe"), Rule: rule, Key: "probe", Cost: 1}
-	return appendSteps(nil, store.Call{Verb: store.Take, Now: store.OwnClock, Ops: []store.Op{op}})
+	p := newPrefetcher(f)
+	return &Store{sealed: seal.Wrap[store.Store](layers{f, p}), failover: f, prefetch: p, conn: conn, stop: stop}
 }
 
 // Stats is a store's health.
 type Stats struct {
-	Available bool  // false from when Redis is taken to be down until it answers again
+	Available bool  // false from when Redis, or any primary of a Cluster, is taken to be down until it answers again
 	Degraded  int64 // decisions made without Redis since Open
 }
 
 // Stats returns the store's health now.
 func (s *Store) Stats() Stats {
-	return Stats{Available: !s.failover.node.breaker.isOpen(), Degraded: s.failover.degraded.Load()}
+	return Stats{Available: s.failover.nodes.available(), Degraded: s.failover.degraded.Load()}
 }
 
 // Close ends the connections. Limiters that use the store return errors from then on.
 func (s *Store) Close() error {
+	s.prefetch.close()
 	s.failover.closed.Store(true)
 	s.stop()
 	s.conn.Close()

@@ -18,6 +18,29 @@ const (
 
 var errUnusable = errors.New("a counter's key holds something else, or Redis's clock is a day or more off")
 
+// reply is Redis's answer to a batch.
+type reply struct {
+	text  string      // from one run of the script
+	parts []replyPart // or, from a Cluster node's run for each slot, a part for each op
+}
+
+// replyPart is a run's text from one op's result on, or its error.
+type replyPart struct {
+	text string
+	err  error
+}
+
+// results reads those of the call that starts at offset in the batch.
+func (r *reply) results(offset int, call store.Call, out []store.Result) error {
+	if r.parts == nil {
+		return decode(r.text[offset*resultBytes:], call, out)
+	}
+	if err := r.parts[offset].err; err != nil {
+		return err
+	}
+	return decode(r.parts[offset].text, call, out)
+}
+
 // decode reads the results of call from the start of reply. The script gives only
 // verdicts and states, because Redis's one core is the scarcer.
 func decode(reply string, call store.Call, out []store.Result) error {

@@ -21,14 +21,14 @@ import (
 //go:embed lua/*.lua
 var luaFiles embed.FS
 
-var script = sync.OnceValue(func() *rueidis.Lua {
+var script = sync.OnceValue(func() *redisconn.Script {
 	var source []byte
 	names, _ := fs.Glob(luaFiles, "lua/*.lua") // embedded files cannot fail
 	for _, name := range names {
 		text, _ := luaFiles.ReadFile(name)
 		source = append(source, text...)
 	}
-	return rueidis.NewLuaScript(string(source))
+	return redisconn.NewScript(string(source))
 })
 
 // maxBatch is the most ops in one run of the script, which counts them in bytes.
@@ -81,11 +81,15 @@ func runScript(ctx context.Context, conn *redisconn.Conn, prefix string, steps [
 	keys, args := e.encode(prefix, steps)
 	encoders.Put(e)
 
-	reply, err := conn.Run(ctx, script(), keys, args).ToString()
-	if err == nil && len(reply) != len(steps)*resultBytes+timeBytes {
-		err = fmt.Errorf("the script answered %d ops with %d bytes", len(steps), len(reply))
+	return textOf(conn.Run(ctx, script().Lua, keys, args), len(steps))
+}
+
+func textOf(result rueidis.RedisResult, steps int) (string, error) {
+	text, err := result.ToString()
+	if err == nil && len(text) != steps*resultBytes+timeBytes {
+		err = fmt.Errorf("the script answered %d ops with %d bytes", steps, len(text))
 	}
-	return reply, err
+	return text, err
 }
 
 func (e *encoder) encode(prefix string, steps []step) (keys, args []string) {

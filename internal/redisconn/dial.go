@@ -21,7 +21,9 @@ func dial(ctx context.Context, address string, dialer *net.Dialer, config *tls.C
 	raw, err := conn.(*net.TCPConn).SyscallConn()
 	if err == nil && config != nil {
 		config = config.Clone()
-		config.ServerName, _, _ = net.SplitHostPort(address)
+		if config.ServerName == "" {
+			config.ServerName, _, _ = net.SplitHostPort(address)
+		}
 		secure := tls.Client(conn, config)
 		conn, err = secure, secure.HandshakeContext(ctx)
 	}
@@ -38,6 +40,7 @@ type checkedConn struct {
 	net.Conn
 	raw      syscall.RawConn
 	answered atomic.Bool // set if the next write starts a command
+	midway   atomic.Bool // the last write filled the buffer, so the next may be the rest of a pipeline
 }
 
 func (c *checkedConn) Read(p []byte) (int, error) {
@@ -47,7 +50,8 @@ func (c *checkedConn) Read(p []byte) (int, error) {
 }
 
 func (c *checkedConn) Write(p []byte) (int, error) {
-	if c.answered.Swap(false) && hungUp(c.raw) {
+	midway := c.midway.Swap(len(p) >= bufferBytes)
+	if c.answered.Swap(false) && !midway && hungUp(c.raw) {
 		return 0, errHungUp
 	}
 	return c.Conn.Write(p)

@@ -1,0 +1,154 @@
+package redisstore
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/weir/weir/internal/algo"
+	"github.com/weir/weir/internal/redisconn"
+	"github.com/weir/weir/internal/store"
+)
+
+// nodes has a coalescer and a breaker for each server that holds counters.
+type nodes struct {
+	conn    *redisconn.Conn
+	prefix  string
+	timeout time.Duration
+	logger  *slog.Logger
+	ctx     context.Context // ends when the store is closed
+
+	// home serves one server, or whichever the sentinels name. Its breaker also covers the time before the first contact.
+	home   *coalescer
+	owners sync.Map // a Cluster's *redisconn.Node to its *coalescer
+	warned atomic.Bool
+}
+
+func newNodes(ctx context.Context, conn *redisconn.Conn, c config, logger *slog.Logger) *nodes {
+	n := &nodes{conn: conn, prefix: c.prefix, timeout: c.timeout, logger: logger, ctx: ctx}
+	n.home = &coalescer{
+		timeout: c.timeout,
+		breaker: &breaker{probe: n.probeAll, logger: logger, ctx: ctx},
+		run: func(ctx context.Context, steps []step) (reply, error) {
+			text, err := runScript(ctx, conn, c.prefix, steps)
+			return reply{text: text}, err
+		},
+	}
+	return n
+}
+
+func (n *nodes) coalescerOf(owner *redisconn.Node) *coalescer {
+	c, known := n.owners.Load(owner)
+	if !known {
+		probe := func(ctx context.Context) error { return n.probeOwner(ctx, owner) }
+		c, _ = n.owners.LoadOrStore(owner, &coalescer{
+			timeout: n.timeout,
+			breaker: &breaker{probe: probe, logger: n.logger.With("node", owner.String()), ctx: n.ctx},
+			run: func(ctx context.Context, steps []step) (reply, error) {
+				return runBySlot(ctx, owner, n.prefix, steps)
+			},
+		})
+	}
+	return c.(*coalescer)
+}
+
+// askOwner carries out a call whose ops are all in one slot of a Cluster.
+func (n *nodes) askOwner(ctx context.Context, slot int, call store.Call, out []store.Result) error {
+	owner, err := n.conn.Owner(slot)
+	if err != nil {
+		return err
+	}
+	deadline := time.Now().Add(n.timeout)
+	if err := n.coalescerOf(owner).ask(ctx, call, out); !redisconn.IsRedirect(err) {
+		return err
+	}
+	// It goes on alone: its batch need not wait for a slot that is moving, and the
+	// fewer keys a script has, the likelier they are all on one node.
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	text, err := runScript(ctx, n.conn, n.prefix, appendSteps(nil, call))
+	if err != nil {
+		return err
+	}
+	return decode(text, call, out)
+}
+
+// available reports whether no server that holds counters is taken to be down.
+func (n *nodes) available() bool {
+	if !n.conn.IsCluster() {
+		return !n.home.breaker.isOpen()
+	}
+	isDown := func(owner *redisconn.Node) bool { return n.coalescerOf(owner).breaker.isOpen() }
+	return !slices.ContainsFunc(n.conn.Owners(), isDown)
+}
+
+// probeAll leaves a Cluster node that is down to its own breaker.
+func (n *nodes) probeAll(ctx context.Context) error {
+	if err := n.conn.Connect(ctx); err != nil {
+		return err
+	}
+	if primary := n.conn.Primary(); primary != nil {
+		return n.probe(ctx, primary, probeOp("probe"))
+	}
+	owners := n.conn.Owners()
+	failures := make([]error, len(owners))
+	var probes sync.WaitGroup
+	for i, owner := range owners {
+		probes.Go(func() { failures[i] = n.probeOwner(ctx, owner) })
+	}
+	probes.Wait()
+	if i := slices.IndexFunc(failures, redisconn.IsRejection); i >= 0 {
+		return failures[i]
+	}
+	for i, err := range failures {
+		if err != nil {
+			n.coalescerOf(owners[i]).breaker.fail(err, true)
+		}
+	}
+	return nil
+}
+
+// probeOwner also succeeds once the node's slots have gone to others.
+func (n *nodes) probeOwner(ctx context.Context, node *redisconn.Node) error {
+	for i := 0; ; i++ {
+		if i%1024 == 0 && !slices.Contains(n.conn.Owners(), node) {
+			return nil
+		}
+		op := probeOp("probe" + strconv.Itoa(i))
+		if owner, _ := n.conn.Owner(slotOf(&op)); owner != node {
+			continue
+		}
+		if err := node.Connect(ctx); err != nil {
+			return err
+		}
+		return n.probe(ctx, node, op)
+	}
+}
+
+// probe makes a real charge, because a server that is full or read-only still answers PING.
+func (n *nodes) probe(ctx context.Context, node *redisconn.Node, op store.Op) error {
+	charging, cancel := context.WithTimeout(ctx, n.timeout)
+	defer cancel()
+	call := store.Call{Verb: store.Take, Now: store.OwnClock, Ops: []store.Op{op}}
+	if _, err := runScript(charging, n.conn, n.prefix, appendSteps(nil, call)); err != nil {
+		return err
+	}
+	if policy := node.EvictionPolicy(ctx); policy != "" && policy != "noeviction" && !n.warned.Swap(true) {
+		n.logger.Warn("Redis may evict counters when it is full, which resets their limits; "+
+			"set maxmemory-policy to noeviction", "node", node.String(), "maxmemory-policy", policy)
+	}
+	return nil
+}
+
+func probeOp(key string) store.Op {
+	return store.Op{Space: probeSpace, Rule: probeRule, Key: key, Cost: 1}
+}
+
+var (
+	probeRule  = &algo.Rule{Kind: algo.FixedWindow, Amount: algo.MaxAmount, Size: algo.MaxAmount, Window: 1000}
+	probeSpace = store.NewSpace("", probeRule, "probe")
+)

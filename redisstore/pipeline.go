@@ -1,0 +1,51 @@
+package redisstore
+
+import (
+	"context"
+
+	"github.com/redis/rueidis"
+
+	"github.com/weir/weir/internal/redisconn"
+)
+
+// runBySlot carries out a batch on a Cluster node: a run of the script for each
+// slot, all in one round trip. It fails only if the node failed them all.
+func runBySlot(ctx context.Context, node *redisconn.Node, prefix string, steps []step) (reply, error) {
+	var places [][]int // of each run's steps
+	runOf := make(map[int]int)
+	for place := range steps {
+		slot := slotOf(&steps[place].Op)
+		run, known := runOf[slot]
+		if !known {
+			run, runOf[slot], places = len(places), len(places), append(places, nil)
+		}
+		places[run] = append(places[run], place)
+	}
+
+	runs, inSlot := make([]rueidis.LuaExec, len(places)), make([]step, 0, len(steps))
+	e := encoders.Get().(*encoder)
+	for run := range runs {
+		inSlot = inSlot[:0]
+		for _, place := range places[run] {
+			inSlot = append(inSlot, steps[place])
+		}
+		runs[run].Keys, runs[run].Args = e.encode(prefix, inSlot)
+	}
+	encoders.Put(e)
+
+	parts, failed := make([]replyPart, len(steps)), 0
+	for run, result := range node.Pipeline(ctx, script(), runs) {
+		text, err := textOf(result, len(places[run]))
+		if err != nil && !redisconn.IsRedirect(err) {
+			if failed++; failed == len(runs) {
+				return reply{}, err
+			}
+		}
+		for i, place := range places[run] {
+			if parts[place].err = err; err == nil {
+				parts[place].text = text[i*resultBytes:]
+			}
+		}
+	}
+	return reply{parts: parts}, nil
+}
