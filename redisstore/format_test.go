@@ -1,0 +1,172 @@
+package redisstore_test
+
+import (
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/internal/algo"
+	"github.com/weir/weir/internal/enforce"
+	"github.com/weir/weir/internal/identity"
+	"github.com/weir/weir/internal/policy"
+	"github.com/weir/weir/internal/redistest"
+	"github.com/weir/weir/internal/seal"
+	"github.com/weir/weir/internal/store"
+	"github.com/weir/weir/redisstore"
+)
+
+const samplesDir = "testdata/format1"
+
+func TestStoredSamplesAreStillRead(t *testing.T) {
+	srv := redistest.Start(t)
+	s := connect(t, srv.URL())
+	files, _ := filepath.Glob(samplesDir + "/*.json")
+	if len(files) != len(formatSamples) {
+		t.Errorf("%s has %d files for %d samples", samplesDir, len(files), len(formatSamples))
+	}
+	for name, sample := range formatSamples {
+		t.Run(name, func(t *testing.T) {
+			srv.Do("FLUSHALL")
+			stored := readSample(t, name)
+			for key, value := range stored {
+				value.restore(t, srv, key)
+			}
+			if left, reset := sample.caller(t, s, 2, 1); left != sample.remaining || reset != sample.reset {
+				t.Errorf("got %d left and a reset in %v, want %d and %v", left, reset, sample.remaining, sample.reset)
+			}
+			got, want := slices.Sorted(maps.Keys(dumpCounters(t, srv))), slices.Sorted(maps.Keys(stored))
+			if !slices.Equal(got, want) {
+				t.Errorf("the keys are now %q, want only %q", got, want)
+			}
+		})
+	}
+}
+
+// During an upgrade, the older release reads what the newer one writes.
+func TestStoredSamplesAreStillWhatIsWritten(t *testing.T) {
+	srv := redistest.Start(t)
+	s := connect(t, srv.URL())
+	for name, sample := range formatSamples {
+		t.Run(name, func(t *testing.T) {
+			srv.Do("FLUSHALL")
+			for nth, cost := range []int64{sample.first, sample.second} {
+				sample.caller(t, s, nth, cost)
+			}
+			got, _ := json.MarshalIndent(dumpCounters(t, srv), "", "  ")
+			if want, _ := json.MarshalIndent(readSample(t, name), "", "  "); string(got) != string(want) {
+				t.Errorf("Redis holds\n%s\nand the sample is\n%s", got, want)
+			}
+		})
+	}
+}
+
+// underPolicy calls the limit with these keys. Its second request is on the plan "small".
+func underPolicy(limit string) sampleCaller {
+	return func(t *testing.T, s *redisstore.Store, nth int, cost int64) (int64, time.Duration) {
+		t.Helper()
+		p, err := policy.Parse("sample.yaml", []byte("plans: [large, small]\nlimits: {api: {"+limit+"}}"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		e, err := enforce.New(p, enforce.Config{
+			Shared: seal.Open[store.Store](s), Logger: slog.New(slog.DiscardHandler),
+			Clock: func() time.Time { return sampleTimes[nth] },
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer e.Close()
+		r := httptest.NewRequest(http.MethodGet, "/", nil)
+		r.RemoteAddr = "[2001:db8::1]:1234"
+		r.Header.Set("X-Device", "phone")
+		plan := [...]string{"large", "small", "large"}[nth]
+		admission, refused := e.Admit(&enforce.Request{
+			HTTP: r, Costs: map[string]int64{"api": cost}, Hold: time.Hour,
+			Caller: &identity.Identity{Tenant: "acme", User: "7", Key: "k1", Plan: plan},
+		})
+		if refused != nil {
+			t.Fatal(refused)
+		}
+		result := admission.Limits[0].Result
+		return result.Remaining, algo.Duration(result.Reset)
+	}
+}
+
+func underLibrary(limit weir.Limit, key string, terms ...weir.Term) sampleCaller {
+	return func(t *testing.T, s *redisstore.Store, nth int, cost int64) (int64, time.Duration) {
+		t.Helper()
+		lim := limiter(t, s, limit, weir.WithClock(func() time.Time { return sampleTimes[nth] }))
+		d := allow(t, lim, key, append([]weir.Term{weir.Cost(cost)}, terms...)...)
+		return d.Remaining, d.ResetAfter
+	}
+}
+
+// storedValue is a string or a sorted set. Its bytes are in hex.
+type storedValue struct {
+	String string           `json:"string,omitempty"`
+	Scores map[string]int64 `json:"sorted_set,omitempty"`
+}
+
+func readSample(t *testing.T, name string) (stored map[string]storedValue) {
+	t.Helper()
+	data, err := os.ReadFile(filepath.Join(samplesDir, name+".json"))
+	if err == nil {
+		err = json.Unmarshal(data, &stored)
+	}
+	if err != nil {
+		t.Error(err)
+	}
+	return stored
+}
+
+func (v storedValue) restore(t *testing.T, srv *redistest.Server, key string) {
+	t.Helper()
+	write := func(hexBytes string, command ...string) {
+		data, err := hex.DecodeString(hexBytes)
+		if err = errors.Join(err, srv.Do(append(command, string(data))...).Error()); err != nil {
+			t.Fatalf("restore %s: %v", key, err)
+		}
+	}
+	if v.String != "" {
+		write(v.String, "SET", key)
+	}
+	for member, score := range v.Scores {
+		write(member, "ZADD", key, strconv.FormatInt(score, 10))
+	}
+}
+
+// dumpCounters returns the keys that have a fingerprint, but for the store's probe, a fixed window with no name.
+func dumpCounters(t *testing.T, srv *redistest.Server) map[string]storedValue {
+	t.Helper()
+	stored := map[string]storedValue{}
+	for _, key := range keysLike(t, srv, "*}*:[1-8]?????*") {
+		if strings.Contains(key, "}:4") {
+			continue
+		}
+		if text, err := srv.Do("GET", key).AsBytes(); err == nil {
+			stored[key] = storedValue{String: hex.EncodeToString(text)}
+			continue
+		}
+		entries, err := srv.Do("ZRANGE", key, "0", "-1", "WITHSCORES").AsZScores()
+		if err != nil {
+			t.Fatal(err)
+		}
+		stored[key] = storedValue{Scores: map[string]int64{}}
+		for _, entry := range entries {
+			stored[key].Scores[hex.EncodeToString([]byte(entry.Member))] = int64(entry.Score)
+		}
+	}
+	return stored
+}
