@@ -1,0 +1,282 @@
+openapi: 3.0.3
+info:
+  title: Weir admin API
+  version: "1"
+  description: >-
+    What `weir serve` answers at `--admin`. With Redis, any instance speaks for the fleet.
+    A body has at most 64 KiB and a text at most 1,024 bytes. An unknown field or parameter is an error.
+servers:
+  - url: /
+security:
+  - bearer: []
+  - header: []
+  - {}
+paths:
+  /v1/overrides:
+    get:
+      operationId: listOverrides
+      summary: List the overrides that have not expired, by limit and then subject.
+      parameters:
+        - $ref: "#/components/parameters/OnlyLimit"
+        - $ref: "#/components/parameters/OnlySubject"
+      responses:
+        "200":
+          description: The overrides.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [overrides, durable]
+                properties:
+                  overrides: {type: array, items: {$ref: "#/components/schemas/Override"}}
+                  durable: {$ref: "#/components/schemas/Durable"}
+                  stale: {type: boolean, description: "Redis did not answer, and this is the instance's own copy."}
+        "400": {$ref: "#/components/responses/Wrong"}
+        "401": {$ref: "#/components/responses/NoToken"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+    post:
+      operationId: setOverride
+      summary: Give a subject other numbers under a limit, in place of any override that it has there.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [limit, subject, reason]
+              properties:
+                limit: {type: string, example: api}
+                subject: {$ref: "#/components/schemas/Subject"}
+                rate: {type: string, example: 5000/min}
+                burst: {oneOf: [{type: integer, format: int64}, {type: string}], example: 1000}
+                max_wait: {type: string}
+                quota: {type: string}
+                concurrency: {oneOf: [{type: integer, format: int64}, {type: string}]}
+                unlimited: {type: boolean}
+                reason: {type: string, example: launch week}
+                by: {$ref: "#/components/schemas/By"}
+                starts: {type: string, format: date-time}
+                expires: {type: string, format: date-time}
+      responses:
+        "200":
+          description: The override is stored, with its audit record.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [override, durable]
+                properties:
+                  override: {$ref: "#/components/schemas/Override"}
+                  durable: {$ref: "#/components/schemas/Durable"}
+        "400": {$ref: "#/components/responses/Wrong"}
+        "401": {$ref: "#/components/responses/NoToken"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Newer"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+    delete:
+      operationId: removeOverride
+      summary: End an override.
+      parameters:
+        - {name: limit, in: query, required: true, schema: {type: string}}
+        - $ref: "#/components/parameters/Subject"
+        - {name: reason, in: query, schema: {type: string}}
+        - {name: by, in: query, schema: {$ref: "#/components/schemas/By"}}
+      responses:
+        "204": {description: "The override is gone, and its audit record is stored."}
+        "400": {$ref: "#/components/responses/Wrong"}
+        "401": {$ref: "#/components/responses/NoToken"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Newer"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/audit:
+    get:
+      operationId: readAudit
+      summary: Read the audit trail, newest first.
+      parameters:
+        - $ref: "#/components/parameters/OnlyLimit"
+        - $ref: "#/components/parameters/OnlySubject"
+        - {name: count, in: query, schema: {type: integer, minimum: 1, maximum: 10000, default: 100}}
+      responses:
+        "200":
+          description: The records.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [records]
+                properties:
+                  records: {type: array, items: {$ref: "#/components/schemas/Record"}}
+        "400": {$ref: "#/components/responses/Wrong"}
+        "401": {$ref: "#/components/responses/NoToken"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/usage:
+    get:
+      operationId: readUsage
+      summary: Read a subject's counts, and charge nothing.
+      parameters:
+        - $ref: "#/components/parameters/Subject"
+        - $ref: "#/components/parameters/OnlyLimit"
+        - {name: plan, in: query, schema: {$ref: "#/components/schemas/Plan"}}
+      responses:
+        "200":
+          description: Where the subject stands.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Usage"}
+        "400": {$ref: "#/components/responses/Wrong"}
+        "401": {$ref: "#/components/responses/NoToken"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/reset:
+    post:
+      operationId: reset
+      summary: Forget the counts that are a subject's own.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [subject]
+              properties:
+                subject: {$ref: "#/components/schemas/Subject"}
+                limit: {type: string, description: Only this limit.}
+                plan: {$ref: "#/components/schemas/Plan"}
+                reason: {type: string}
+                by: {$ref: "#/components/schemas/By"}
+      responses:
+        "200":
+          description: What the counts held before.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Usage"}
+        "400": {$ref: "#/components/responses/Wrong"}
+        "401": {$ref: "#/components/responses/NoToken"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+components:
+  securitySchemes:
+    bearer: {type: http, scheme: bearer, description: "Weir's `--token`, if it has one."}
+    header: {type: apiKey, in: header, name: X-Weir-Token}
+  parameters:
+    Subject: {name: subject, in: query, required: true, schema: {$ref: "#/components/schemas/Subject"}}
+    OnlyLimit: {name: limit, in: query, description: Only this limit., schema: {type: string}}
+    OnlySubject:
+      name: subject
+      in: query
+      description: Only subjects that have all of these attributes.
+      schema: {$ref: "#/components/schemas/Subject"}
+  responses:
+    Wrong:
+      description: "`invalid_request`, `request_incomplete` or `too_many_overrides`."
+      content: &problem
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+    NoToken: {description: "`token_required`.", content: *problem}
+    Forbidden:
+      description: "`not_local`: with no token, the call came from another origin or host name. Or `not_overridable`."
+      content: *problem
+    NotFound: {description: "`unknown_limit` or `override_not_found`.", content: *problem}
+    Newer: {description: "`newer_override`: only a newer release of Weir can change it.", content: *problem}
+    TooLarge: {description: "`request_too_large`.", content: *problem}
+    Unavailable:
+      description: "`limiter_unavailable`: Redis or the disk failed. A change may have been made; it is safe to repeat."
+      content: *problem
+  schemas:
+    Subject:
+      type: string
+      description: Attributes with commas between them. In a value, a comma is `%2C` and a percent sign `%25`.
+      example: tenant=acme
+    Plan: {type: string, description: "The subject's plan. If it is left out, the key file is asked."}
+    By: {type: string, description: Who makes the change. Weir records it and cannot verify it.}
+    Durable: {type: boolean, description: "False if overrides end with the process, for want of Redis or `--data`."}
+    Override:
+      type: object
+      additionalProperties: false
+      required: [limit, subject, reason, created]
+      properties:
+        limit: {type: string}
+        subject: {$ref: "#/components/schemas/Subject"}
+        rate: {type: string}
+        burst: {type: string}
+        max_wait: {type: string}
+        quota: {type: string}
+        concurrency: {type: string}
+        unlimited: {type: boolean}
+        reason: {type: string}
+        by: {$ref: "#/components/schemas/By"}
+        created: {type: string, format: date-time}
+        starts: {type: string, format: date-time}
+        expires: {type: string, format: date-time}
+        state:
+          type: string
+          enum: [active, scheduled, ignored]
+          description: Only under /v1/overrides. An override is ignored if the policy no longer takes it.
+    Record:
+      type: object
+      additionalProperties: false
+      required: [time, action, subject]
+      properties:
+        time: {type: string, format: date-time}
+        action: {type: string, enum: [set, remove, reset]}
+        limit: {type: string, description: Absent from a reset of every limit.}
+        subject: {$ref: "#/components/schemas/Subject"}
+        reason: {type: string}
+        by: {$ref: "#/components/schemas/By"}
+        override: {$ref: "#/components/schemas/Override"}
+    Usage:
+      type: object
+      additionalProperties: false
+      required: [subject, plan, limits]
+      properties:
+        subject: {$ref: "#/components/schemas/Subject"}
+        plan: {type: string}
+        limits:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [name, limit, used, remaining, reset]
+            properties:
+              name: {type: string}
+              key: {type: string, description: Whose count it is.}
+              unit: {type: string}
+              unlimited: {type: boolean, description: The numbers are then 0.}
+              limit: {type: integer, format: int64}
+              used: {type: integer, format: int64}
+              remaining: {type: integer, format: int64}
+              reset: {type: integer, format: int64, description: Seconds from now.}
+              shadow: {type: boolean}
+              degraded: {type: boolean, description: "Redis did not answer, and the count is the instance's own."}
+              override: {$ref: "#/components/schemas/Override"}
+        skipped:
+          type: array
+          description: The limits that were left out, and why.
+          items:
+            type: object
+            additionalProperties: false
+            required: [name, reason]
+            properties:
+              name: {type: string}
+              reason: {type: string}
+    Problem:
+      type: object
+      description: As in RFC 9457.
+      required: [title, status, code, detail]
+      properties:
+        title: {type: string}
+        status: {type: integer}
+        code: {type: string}
+        detail: {type: string}
