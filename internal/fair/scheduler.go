@@ -1,0 +1,195 @@
+package fair
+
+import (
+	"container/list"
+	"math"
+	"time"
+)
+
+const (
+	minQueueLength = 1024 // of each lane; a large limit allows more
+	maxRetryAfter  = 30   // seconds
+)
+
+type state uint8
+
+const (
+	waiting state = iota + 1
+	running
+	done
+)
+
+// ticket is one request, from arrival to its end.
+type ticket struct {
+	state            state
+	level            Level
+	responded        bool
+	flow             *flow
+	arrived, started time.Duration
+	refusal          *Refusal
+
+	// Only a request that waits has these.
+	element *list.Element
+	decided chan struct{}
+}
+
+// scheduler is the queue without lock or clock. Times count from any origin, and never go back.
+type scheduler struct {
+	limit    int
+	maxWait  time.Duration
+	auto     *tuner // nil when the limit is fixed
+	inFlight int
+	lanes    [3]lane // a lane is served only while those before it are empty
+	shedder  shedder
+}
+
+// laneOf puts normal and high together. By default they are reads and writes, and one tenant's flood of writes must
+// not stop another's reads.
+var laneOf = [levels]int{Critical: 0, High: 1, Normal: 1, Low: 2}
+
+func (s *scheduler) configure(now time.Duration, c Config) {
+	s.maxWait = c.MaxWait
+	if s.maxWait <= 0 {
+		s.maxWait = time.Second
+	}
+	if c.MaxInFlight > 0 {
+		s.limit, s.auto = c.MaxInFlight, nil
+	} else if s.auto == nil {
+		s.auto = new(tuner)
+		if s.limit == 0 {
+			s.limit = firstLimit
+		}
+	}
+	s.dispatch(now)
+}
+
+// arrive leaves t running, waiting or refused.
+func (s *scheduler) arrive(now time.Duration, t *ticket, r Request) {
+	t.level, t.arrived = min(r.Level, Critical), now
+	l := s.lane(t)
+	t.flow = l.flowOf(now, r)
+	if s.inFlight < s.limit {
+		s.start(now, t)
+		return
+	}
+	if s.auto != nil {
+		s.auto.saturated = true
+	}
+	patience := s.maxWait / 4 * time.Duration(max(t.level, Normal)) // a higher level may join a longer backlog
+	if l.backlogged(now, t, s.slots(t), patience) && s.shedder.sheds(now, t.level) {
+		s.refuse(t, Shed)
+		return
+	}
+	t.state, t.decided = waiting, make(chan struct{})
+	l.push(now, t)
+	if l.waiting > max(minQueueLength, 4*s.limit) {
+		s.giveUp(now, l.heaviest(t.flow).last(), QueueFull)
+	}
+}
+
+// giveUp ends a wait. A turn that came in the same moment stands, unless nobody is left to take it.
+func (s *scheduler) giveUp(now time.Duration, t *ticket, reason Reason) {
+	switch {
+	case t.state == waiting:
+		if reason != Left {
+			s.shedder.noteLate(now, t.level)
+		}
+		s.lane(t).remove(t)
+		s.refuse(t, reason)
+		close(t.decided)
+	case t.state == running && reason == Left:
+		s.cancel(now, t)
+		t.refusal = &Refusal{Left, time.Second}
+	}
+}
+
+func (s *scheduler) refuse(t *ticket, reason Reason) {
+	l := s.lane(t)
+	seconds := min(max(math.Ceil(l.expectedWait(t, s.slots(t))), 1), maxRetryAfter)
+	t.state, t.refusal = done, &Refusal{reason, time.Duration(seconds) * time.Second}
+	l.forgetIfIdle(t.flow)
+}
+
+func (s *scheduler) start(now time.Duration, t *ticket) {
+	t.state, t.started = running, now
+	s.inFlight++
+	s.lane(t).addRunning(now, t.flow, 1)
+}
+
+func (s *scheduler) respond(now time.Duration, t *ticket) {
+	if t.state != running || t.responded {
+		return
+	}
+	t.responded = true
+	if s.auto != nil {
+		s.limit = s.auto.observe(now-t.started, s.inFlight, s.limit)
+		s.dispatch(now)
+	}
+}
+
+func (s *scheduler) finish(now time.Duration, t *ticket) {
+	if t.state != running {
+		return
+	}
+	s.respond(now, t)
+	took := (now - t.started).Seconds()
+	t.flow.typical.add(took)
+	s.lane(t).typical.add(took)
+	s.release(now, t)
+}
+
+func (s *scheduler) cancel(now time.Duration, t *ticket) {
+	if t.state != running {
+		return
+	}
+	s.lane(t).refund(now, t)
+	s.release(now, t)
+}
+
+func (s *scheduler) release(now time.Duration, t *ticket) {
+	t.state = done
+	s.inFlight--
+	l := s.lane(t)
+	l.addRunning(now, t.flow, -1)
+	l.forgetIfIdle(t.flow)
+	s.dispatch(now)
+}
+
+// dispatch fills the free places, so nobody waits while there is one.
+func (s *scheduler) dispatch(now time.Duration) {
+	for i := range s.lanes {
+		for l := &s.lanes[i]; l.waiting > 0 && s.inFlight < s.limit; {
+			t := l.pop(now)
+			if now-t.arrived > s.maxWait/2 {
+				s.shedder.noteLate(now, t.level)
+			}
+			if s.auto != nil {
+				s.auto.saturated = true
+			}
+			s.start(now, t)
+			close(t.decided)
+		}
+	}
+}
+
+func (s *scheduler) lane(t *ticket) *lane { return &s.lanes[laneOf[t.level]] }
+
+// slots is how many places the lanes before t's leave for it.
+func (s *scheduler) slots(t *ticket) int {
+	n := s.limit
+	for i := range laneOf[t.level] {
+		n -= s.lanes[i].running
+	}
+	return max(n, 1)
+}
+
+func (s *scheduler) stats(now time.Duration) Stats {
+	stats := Stats{Limit: s.limit, InFlight: s.inFlight}
+	for i := range s.lanes {
+		stats.Waiting += s.lanes[i].waiting
+	}
+	for level := range Level(levels) {
+		stats.Shed[level] = s.shedder.share(now, level)
+	}
+	return stats
+}

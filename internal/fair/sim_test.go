@@ -1,0 +1,144 @@
+package fair
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"time"
+)
+
+const ms = time.Millisecond
+
+// source sends requests at random moments, whatever becomes of them.
+type source struct {
+	Request
+	perSecond float64
+	takes     time.Duration // on average
+	crowd     bool          // every request is from another tenant
+	tally
+}
+
+type tally struct {
+	served, refused, shed int
+	busy, longestWait     time.Duration
+}
+
+func (t tally) success() float64 { return float64(t.served) / float64(t.served+t.refused) }
+
+type event struct {
+	at time.Duration
+	do func()
+}
+
+type call struct {
+	ticket
+	from *source
+}
+
+// sim drives a scheduler on a simulated clock, before an upstream that works on so many requests and queues the rest.
+type sim struct {
+	scheduler
+	now       time.Duration
+	events    []event // latest first
+	random    *rand.Rand
+	sources   []*source
+	queued    []*call
+	firstCome bool // hide who is calling
+	erratic   bool // durations are exponential, and not within 20% of their mean
+
+	workers, working int
+	backlog          []*call
+}
+
+func newSim(c Config, workers int, sources ...*source) *sim {
+	s := &sim{random: rand.New(rand.NewPCG(1, 2)), workers: workers, sources: sources}
+	s.configure(0, c)
+	for _, from := range sources {
+		s.after(0, func() { s.send(from) })
+	}
+	return s
+}
+
+func (s *sim) after(d time.Duration, do func()) {
+	i, _ := slices.BinarySearchFunc(s.events, s.now+d, func(e event, at time.Duration) int { return cmp.Compare(at, e.at) })
+	s.events = slices.Insert(s.events, i, event{s.now + d, do})
+}
+
+// run starts the tallies afresh and lets d pass.
+func (s *sim) run(d time.Duration) {
+	for _, from := range s.sources {
+		from.tally = tally{}
+	}
+	end := s.now + d
+	for len(s.events) > 0 && s.events[len(s.events)-1].at <= end {
+		e := s.events[len(s.events)-1]
+		s.events, s.now = s.events[:len(s.events)-1], e.at
+		e.do()
+	}
+	s.now = end
+}
+
+func (s *sim) send(from *source) {
+	if from.perSecond == 0 {
+		return
+	}
+	s.after(time.Duration(s.random.ExpFloat64()/from.perSecond*1e9), func() { s.send(from) })
+	c, r := &call{from: from}, from.Request
+	if from.crowd {
+		r.Tenant = strconv.FormatUint(s.random.Uint64(), 36)
+	}
+	if s.firstCome {
+		r = Request{}
+	}
+	s.arrive(s.now, &c.ticket, r)
+	if !s.decided(c) {
+		s.queued = append(s.queued, c)
+		s.after(s.maxWait, func() { s.giveUp(s.now, &c.ticket, Timeout) })
+	}
+}
+
+func (s *sim) decided(c *call) bool {
+	switch {
+	case c.state == waiting:
+		return false
+	case c.state == running:
+		c.from.served++
+		c.from.longestWait = max(c.from.longestWait, c.started-c.arrived)
+		s.backlog = append(s.backlog, c)
+		s.work()
+	case c.refusal.Reason == Shed:
+		c.from.shed++
+		fallthrough
+	default:
+		c.from.refused++
+	}
+	return true
+}
+
+func (s *sim) work() {
+	for ; s.working < s.workers && len(s.backlog) > 0; s.backlog = s.backlog[1:] {
+		c, factor := s.backlog[0], 0.8+0.4*s.random.Float64()
+		if s.erratic {
+			factor = s.random.ExpFloat64()
+		}
+		takes := time.Duration(float64(c.from.takes) * factor)
+		s.working++
+		s.after(takes, func() {
+			s.working--
+			c.from.busy += takes
+			s.finish(s.now, &c.ticket)
+			s.queued = slices.DeleteFunc(s.queued, s.decided)
+			s.work()
+		})
+	}
+}
+
+// utilisation is the share of the upstream's time that the sources used in a run of d.
+func (s *sim) utilisation(d time.Duration, sources ...*source) float64 {
+	var busy time.Duration
+	for _, from := range sources {
+		busy += from.busy
+	}
+	return busy.Seconds() / d.Seconds() / float64(s.workers)
+}
