@@ -27,16 +27,24 @@ func (v fileVersion) current() bool {
 		os.SameFile(info, v.info) && info.Size() == v.info.Size() && info.ModTime().Equal(v.info.ModTime())
 }
 
-// readText gives read the text of a file of at most maxSize bytes.
-func readText(path string, maxSize int64, read func(io.Reader) error) (fileVersion, error) {
+func statRegular(path string, maxSize int64) (os.FileInfo, error) {
 	info, err := os.Stat(path)
 	switch {
 	case err != nil:
-		return fileVersion{}, err
+		return nil, err
 	case !info.Mode().IsRegular():
-		return fileVersion{}, fmt.Errorf("%s: not a regular file", path)
+		return nil, fmt.Errorf("%s: not a regular file", path)
 	case info.Size() > maxSize:
-		return fileVersion{}, fmt.Errorf("%s: the file is larger than the limit of %d MiB", path, maxSize>>20)
+		return nil, fmt.Errorf("%s: the file is larger than the limit of %d MiB", path, maxSize>>20)
+	}
+	return info, nil
+}
+
+// readText gives read the text of a file of at most maxSize bytes.
+func readText(path string, maxSize int64, read func(io.Reader) error) (fileVersion, error) {
+	info, err := statRegular(path, maxSize)
+	if err != nil {
+		return fileVersion{}, err
 	}
 	version := fileVersion{path, info, time.Since(info.ModTime()).Abs() < timeGrain}
 	file, err := os.Open(path)

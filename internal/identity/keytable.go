@@ -30,15 +30,17 @@ type keyEntry struct {
 func openKeyTable(config policy.APIKey) (*keyTable, error) {
 	t := &keyTable{config: config, byID: map[uint64]*keyEntry{}}
 	var err error
-	t.version, err = readText(config.File, maxKeyFile, func(text io.Reader) error {
-		file, err := openKeyFile(config.File, text)
-		if err != nil {
-			return err
-		}
-		maker := newEntryMaker(file)
-		return file.each(func(row keyRow) error { return t.add(maker.entry(row)) })
-	})
+	t.version, err = readText(config.File, maxKeyFile, t.read)
 	return t, err
+}
+
+func (t *keyTable) read(text io.Reader) error {
+	file, err := openKeyFile(t.config.File, text)
+	if err != nil {
+		return err
+	}
+	maker := newEntryMaker(file)
+	return file.each(func(row keyRow) error { return t.add(maker.entry(row)) })
 }
 
 func (t *keyTable) add(e *keyEntry) error {
@@ -95,7 +97,7 @@ func (m *entryMaker) entry(row keyRow) *keyEntry {
 	read := Identity{Attrs: m.scratch[:0]}
 	for i, cell := range row.cells {
 		if m.columns[i] != (policy.Attr{}) {
-			read.set(m.columns[i], cell)
+			read.set(m.columns[i], unescapeFormula(cell))
 		}
 	}
 	m.scratch = read.Attrs

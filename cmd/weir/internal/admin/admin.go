@@ -18,6 +18,9 @@ import (
 //go:embed openapi.yaml
 var description []byte
 
+// VersionHeader is on every answer, so that a client can tell this API from one that Weir is a proxy for.
+const VersionHeader = "Weir-Admin-Version"
+
 type api struct {
 	enforcer *enforce.Enforcer
 	logger   *slog.Logger
@@ -36,6 +39,7 @@ func New(e *enforce.Enforcer, guard access.Guard, logger *slog.Logger) http.Hand
 		"/v1/openapi.yaml": methods{http.MethodGet: describe},
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set(VersionHeader, "1")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		if handler := paths[r.URL.Path]; handler != nil {
 			handler.ServeHTTP(w, r)

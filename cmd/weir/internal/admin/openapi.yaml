@@ -5,6 +5,7 @@ info:
   description: >-
     What `weir serve` answers at `--admin`. With Redis, any instance speaks for the fleet.
     A body has at most 64 KiB and a text at most 1,024 bytes. An unknown field or parameter is an error.
+    Every answer has the header `Weir-Admin-Version: 1`.
 servers:
   - url: /
 security:
@@ -54,7 +55,7 @@ paths:
                 max_wait: {type: string}
                 quota: {type: string}
                 concurrency: {oneOf: [{type: integer, format: int64}, {type: string}]}
-                unlimited: {type: boolean}
+                unlimited: {oneOf: [{type: boolean}, {type: string, enum: ["true", "false"]}]}
                 reason: {type: string, example: launch week}
                 by: {$ref: "#/components/schemas/By"}
                 starts: {type: string, format: date-time}

@@ -2,21 +2,30 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
+	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 )
 
 const (
 	exitOK        = 0
+	exitFindings  = 1
 	exitWrongCall = 2
 	exitSignal    = 128 // plus the signal's number, as shells report it
 )
+
+// errFindings ends a command that has reported its findings, with exit code 1 and no further word.
+var errFindings = errors.New("there are findings")
 
 // Run carries out the command line args and returns the exit code.
 // A command that serves does so until ctx ends, and then stops gracefully.
@@ -25,7 +34,9 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.SetArgs(append([]string{}, args...)) // given nil, cobra would read os.Args
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	if err := root.ExecuteContext(ctx); err != nil {
+	if err := root.ExecuteContext(ctx); errors.Is(err, errFindings) {
+		return exitFindings
+	} else if err != nil {
 		root.PrintErrln("weir:", err)
 		return exitWrongCall
 	}
@@ -60,7 +71,7 @@ func newRoot() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %q", err, cmd.CommandPath()+" --help")
 	})
-	root.AddCommand(newDemo(), newExplain(), newServe())
+	root.AddCommand(newDemo(), newExplain(), newKeys(), newOverride(), newReset(), newServe(), newUsage())
 	return root
 }
 
@@ -70,6 +81,38 @@ func noArguments(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("%s takes flags only, and was given an argument; see %q", cmd.Name(), cmd.CommandPath()+" --help")
 	}
 	return nil
+}
+
+// newGroup returns a command that only holds others. Left to itself, cobra answers a misspelt one with exit code 0.
+func newGroup(name, short, example string, members ...*cobra.Command) *cobra.Command {
+	group := &cobra.Command{
+		Use: name, Short: short, Example: example,
+		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return fmt.Errorf("%s takes one of the commands %s; see %q",
+				name, joinEach(members, ", ", (*cobra.Command).Name), cmd.CommandPath()+" --help")
+		},
+	}
+	group.AddCommand(members...)
+	return group
+}
+
+// printJSON writes a command's result for --json.
+func printJSON[T any](w io.Writer, result T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(result)
+}
+
+// printTable writes rows in columns, under a header whose names have spaces between them.
+func printTable(w io.Writer, header string, rows [][]string) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, strings.ReplaceAll(header, " ", "\t"))
+	for _, row := range rows {
+		fmt.Fprintln(table, joinEach(row, "\t", func(cell string) string { return cmp.Or(printable(cell), "-") }))
+	}
+	return table.Flush()
 }
 
 // usageTemplate puts the examples last, where they stay on the screen.
