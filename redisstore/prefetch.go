@@ -1,0 +1,226 @@
+package redisstore
+
+import (
+	"context"
+	"slices"
+
+	"github.com/weir/weir/internal/algo"
+	"github.com/weir/weir/internal/store"
+)
+
+// maxRefills is how many refills a request waits for before it asks Redis by itself.
+const maxRefills = 3
+
+// Apply implements store.Store.
+func (p *prefetcher) Apply(ctx context.Context, call store.Call, out []store.Result) error {
+	switch call.Verb {
+	case store.Take, store.Peek:
+		for i := range call.Ops {
+			if prefetches(call.Ops, i) {
+				return p.decide(ctx, call, out)
+			}
+		}
+	case store.Settle:
+		for i := range call.Ops {
+			// A share may have paid for one op while an outage had another counted locally.
+			if op := &call.Ops[i]; op.Prefetch > 0 || op.Charge.Local != call.Ops[0].Charge.Local {
+				return p.settle(ctx, call, out)
+			}
+		}
+	case store.Reset:
+		// Before, so that no share is refunded to the new count; after, for what was learnt meanwhile.
+		p.forget(call.Ops)
+		defer p.forget(call.Ops)
+	}
+	return p.below.Apply(ctx, call, out)
+}
+
+// prefetches reports whether ops[i] may be answered from a share.
+func prefetches(ops []store.Op, i int) bool {
+	op := &ops[i]
+	if op.Prefetch <= 0 || len(op.Key) > maxPurseKey || op.Rule.Refusal(op.Cost).Final() {
+		return false
+	}
+	switch op.Rule.Kind {
+	case algo.SlidingWindow, algo.FixedWindow, algo.TokenBucket, algo.Quota:
+		return i+1 == len(ops) || ops[i+1].Rule.Kind != algo.Penalty
+	default:
+		return false
+	}
+}
+
+// claim is what a purse has to say about one op of a call.
+type claim struct {
+	purse   *purse // nil if the op is not prefetched
+	share   *share // set if it covers the cost, which a Take has then drawn from it
+	refused bool   // by a refusal that the purse remembers
+	refunds uint64 // the purse's count of them when it was asked
+}
+
+// decide draws what it can from shares, asks Redis for the rest, and puts it all back unless the call passes.
+func (p *prefetcher) decide(ctx context.Context, call store.Call, out []store.Result) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	claims := slices.Grow(make([]claim, 0, 4), len(call.Ops))[:len(call.Ops)]
+	local := true
+	for i := range call.Ops {
+		if prefetches(call.Ops, i) {
+			claims[i] = p.claim(ctx, call, &call.Ops[i], &out[i])
+		}
+		local = local && (claims[i].share != nil || claims[i].refused)
+	}
+	var err error
+	if !local {
+		err = p.askRest(ctx, call, claims, out)
+	}
+	if call.Verb == store.Peek || err == nil && store.Passed(call.Ops, out) {
+		return err
+	}
+	for i, c := range claims {
+		if c.share != nil {
+			out[i].Remaining += call.Ops[i].Cost
+			out[i].Charge = store.Charge{}
+			p.giveBack(ctx, c.purse.putBack(c.share, call.Ops[i].Cost))
+		}
+	}
+	return err
+}
+
+// claim answers op from its purse if it can, after a refill if one is due.
+func (p *prefetcher) claim(ctx context.Context, call store.Call, op *store.Op, result *store.Result) claim {
+	u := p.purseOf(op, call.Verb == store.Take)
+	if u == nil {
+		return claim{}
+	}
+	at := p.moment(call)
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.visit(op, at)
+	if call.Verb == store.Take {
+		u.demand.add(op.Cost)
+	}
+	for round := 0; !u.dropped; round++ {
+		if c, ok := u.answer(call.Verb, op, at.now, result); ok {
+			return c
+		}
+		var extra int64
+		if call.Verb == store.Take && u.rule == op.Rule {
+			extra = u.shareSize(op.Cost, at.now)
+		}
+		switch {
+		case round == maxRefills || ctx.Err() != nil || u.refilling == nil && u.share == nil && extra == 0:
+			return claim{purse: u, refunds: u.refunds}
+		case u.refilling != nil:
+			u.awaitRefill(ctx)
+		default:
+			if c, ok := p.refill(ctx, call, u, op, extra, result); ok {
+				return c
+			}
+		}
+		at = p.moment(call)
+	}
+	return claim{}
+}
+
+// refill returns what is left of the old share, and buys op's cost and extra more.
+// It is called with u locked, and unlocks it while it waits for Redis.
+func (p *prefetcher) refill(
+	ctx context.Context, call store.Call, u *purse, op *store.Op, extra int64, result *store.Result,
+) (claim, bool) {
+	old, done := u.endShare(), make(chan struct{})
+	u.refilling = done
+	u.mu.Unlock()
+
+	// Only Redis can sell a share, so the failure mode must not count one locally.
+	order := *op
+	order.Cost, order.Shadow, order.OnFailure = op.Cost+extra, false, store.FailClosed
+	answer := make([]store.Result, 1)
+	answered := p.giveBack(ctx, old)
+	sent := p.moment(call)
+	if answered && extra > 0 {
+		call.Ops = []store.Op{order}
+		answered = p.below.Apply(ctx, call, answer) == nil
+	}
+	received := p.moment(call)
+
+	u.mu.Lock()
+	u.refilling = nil
+	close(done)
+	if !answered || answer[0].Degraded {
+		u.room = 0
+		return claim{}, false
+	}
+	if extra == 0 {
+		return claim{}, false
+	}
+	if u.learn(&order, &answer[0], sent.now, received.now); !answer[0].Charge.Made {
+		return claim{}, false
+	}
+	// The buyer is served even if the share ended on its way here: Redis has admitted it.
+	order.Charge = answer[0].Charge
+	bought := newShare(order, &answer[0], sent)
+	if !u.dropped {
+		u.share = bought
+	}
+	return u.draw(bought, store.Take, op.Cost, received.now, result), true
+}
+
+// askRest sends Redis the ops that no share covers, remembered refusals too, since the trip is made anyway.
+func (p *prefetcher) askRest(ctx context.Context, call store.Call, claims []claim, out []store.Result) error {
+	rest := store.Call{Verb: call.Verb, Now: call.Now, Ops: make([]store.Op, 0, len(call.Ops))}
+	for i, c := range claims {
+		if c.share == nil {
+			rest.Ops = append(rest.Ops, call.Ops[i])
+		}
+	}
+	results := make([]store.Result, len(rest.Ops))
+	sent := p.moment(call)
+	if err := p.below.Apply(ctx, rest, results); err != nil {
+		return err
+	}
+	received := p.moment(call)
+	for i, c := range claims {
+		if c.share != nil {
+			continue
+		}
+		if out[i], results = results[0], results[1:]; c.purse != nil {
+			c.purse.note(&call.Ops[i], &out[i], c.refunds, sent.now, received.now)
+		}
+	}
+	return nil
+}
+
+// settle pays higher final costs from shares where it can, and sends the rest to whoever counted them.
+func (p *prefetcher) settle(ctx context.Context, call store.Call, out []store.Result) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	var local, shared []store.Op
+	for _, op := range call.Ops {
+		if op.Charge.Local {
+			local = append(local, op)
+			continue
+		}
+		if u := p.purseOf(&op, false); u != nil && op.Cost > op.Charge.Cost {
+			paid, rest := u.payDebt(op.Cost-op.Charge.Cost, p.moment(call))
+			if p.giveBack(ctx, rest); paid {
+				continue
+			}
+		} else if u != nil {
+			defer u.noteRefund()
+		}
+		shared = append(shared, op)
+	}
+	clear(out)
+	for _, ops := range [...][]store.Op{local, shared} {
+		if len(ops) == 0 {
+			continue
+		}
+		call.Ops = ops
+		if err := p.below.Apply(ctx, call, out[:len(ops)]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
