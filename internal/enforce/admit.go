@@ -4,9 +4,11 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/weir/weir/internal/algo"
 	"github.com/weir/weir/internal/engine"
+	"github.com/weir/weir/internal/fair"
 	"github.com/weir/weir/internal/route"
 	"github.com/weir/weir/internal/store"
 	"github.com/weir/weir/internal/wire"
@@ -21,17 +23,22 @@ type Admission struct {
 	Allowed bool
 	Refusal wire.Refusal // if not Allowed
 	Fields  wire.Fields
+	Waited  time.Duration // in the queue
+	Shed    string        // why capacity refused the request, if it did
 
-	request *http.Request
-	charges []Charge // nil if nothing can be settled
-	hold    *engine.Hold
+	request   *http.Request
+	charges   []Charge // nil if nothing can be settled
+	hold      *engine.Hold
+	place     *fair.Place
+	fleetHold *engine.Hold
+	shedFor   time.Duration
 
 	// Room for a usual request, so that it needs one allocation.
 	matchRoom [1]route.Match
 	limitRoom [3]Applied
 }
 
-// Admit judges req and charges it. If a leaky bucket delays it, Admit waits for its turn.
+// Admit judges req and charges it. If a leaky bucket or the queue delays it, Admit waits for its turn.
 func (e *Enforcer) Admit(req *Request) (*Admission, *Error) {
 	a := new(Admission)
 	if err := e.admit(e.current.Load(), req, a); err != nil {
@@ -48,6 +55,21 @@ func (e *Enforcer) admit(v *version, req *Request, a *Admission) *Error {
 	if a.Preflight {
 		return e.spend(preflightBudget, a.Client.Key, a)
 	}
+	if err := e.charge(req, a); err != nil {
+		return err
+	}
+	// Limits come first, so that a caller who is over them takes no room in the queue.
+	if a.Allowed && a.Queued {
+		if err := e.enter(req.HTTP.Context(), v, a); err != nil {
+			return err
+		}
+	}
+	e.describe(a)
+	return nil
+}
+
+// charge decides a by its limits.
+func (e *Enforcer) charge(req *Request, a *Admission) *Error {
 	ops := appendOps(make([]store.Op, 0, stackOps), a.Limits)
 	if a.Allowed = len(ops) == 0; a.Allowed {
 		return nil
@@ -67,7 +89,6 @@ func (e *Enforcer) admit(v *version, req *Request, a *Admission) *Error {
 		}
 		return errUndecided
 	}
-	e.describe(a)
 	return nil
 }
 
@@ -109,11 +130,12 @@ func (e *Enforcer) take(req *Request, a *Admission, ops []store.Op, results []st
 
 func (a *Admission) needsSettling() bool {
 	for i := range a.Limits {
-		if applied := &a.Limits[i]; !applied.Terms.Unlimited && needsResponse(applied.Limit, applied.Terms) {
+		if applied := &a.Limits[i]; !applied.Terms.Unlimited &&
+			(needsResponse(applied.Limit, applied.Terms) || a.estimated(applied.Limit)) {
 			return true
 		}
 	}
-	return false
+	return a.Queued // it may yet be shed
 }
 
 // noteResults gives each limit its result. A limit whose penalty is running has nothing left.
@@ -156,9 +178,15 @@ func (e *Enforcer) reportShadows(a *Admission) {
 func (e *Enforcer) describe(a *Admission) {
 	standings := make([]wire.Standing, 0, stackOps)
 	for i := range a.Limits {
-		if applied := &a.Limits[i]; !applied.Terms.Unlimited && !applied.Op.Shadow {
+		if applied := &a.Limits[i]; applied.Enforced() {
 			standings = append(standings, wire.Standing{Limit: applied.Terms.Wire, Result: applied.Result})
 		}
+	}
+	if a.Shed != "" {
+		standings = append(standings, a.shedStanding())
+	}
+	if len(standings) == 0 {
+		return
 	}
 	a.Fields = a.Policy.Response.Format.Fields(standings, e.now())
 	if !a.Allowed {

@@ -41,8 +41,8 @@ func (j *Judgement) callerAttr() (policy.AttrKind, string) {
 	}
 }
 
-// value returns an attribute of the request, or "" if it has none. Limit is who asks.
-func (q *inquiry) value(limit *policy.Limit, attr policy.Attr) (string, *Error) {
+// value returns an attribute of the request, or "" if it has none. Asker names who needs it.
+func (q *inquiry) value(asker string, attr policy.Attr) (string, *Error) {
 	if q.req == nil && attr.Kind > policy.AttrPlan && (q.given[attr] != "" || attr.Kind != policy.AttrCustom) {
 		return q.given[attr], nil
 	}
@@ -79,7 +79,7 @@ func (q *inquiry) value(limit *policy.Limit, attr policy.Attr) (string, *Error) 
 	case policy.AttrPath:
 		return q.pathValue(attr)
 	case policy.AttrBody:
-		return q.bodyValue(limit, attr.Name)
+		return q.bodyValue(asker, attr.Name)
 	}
 	return "", nil
 }
@@ -130,20 +130,25 @@ func (q *inquiry) pathValue(attr policy.Attr) (first string, err *Error) {
 	return first, nil
 }
 
-func (q *inquiry) bodyValue(limit *policy.Limit, name string) (string, *Error) {
+func (q *inquiry) bodyValue(asker, name string) (string, *Error) {
+	body, wrong := q.readBody(asker)
+	if wrong != nil {
+		return "", wrong
+	}
+	value, err := body.Value(name)
+	return value, bodyError(err)
+}
+
+func (q *inquiry) readBody(asker string) (*bodyattr.Body, *Error) {
 	if q.req.Blind {
-		return "", needsProxy(limit, "body")
+		return nil, needsProxy(asker, "body")
 	}
 	if q.body == nil && q.bodyErr == nil {
 		var err error
 		q.body, err = bodyattr.Read(q.req.HTTP)
 		q.bodyErr = bodyError(err)
 	}
-	if q.bodyErr != nil {
-		return "", q.bodyErr
-	}
-	value, err := q.body.Value(name)
-	return value, bodyError(err)
+	return q.body, q.bodyErr
 }
 
 func bodyError(err error) *Error {
@@ -154,7 +159,7 @@ func bodyError(err error) *Error {
 }
 
 // keyOf returns a key such as "tenant=acme,user=7", and the length of its first part.
-func (q *inquiry) keyOf(limit *policy.Limit, per []policy.Attr) (key string, tagLen int, err *Error) {
+func (q *inquiry) keyOf(asker string, per []policy.Attr) (key string, tagLen int, err *Error) {
 	if len(per) == 0 {
 		return "global", 0, nil
 	}
@@ -166,7 +171,7 @@ func (q *inquiry) keyOf(limit *policy.Limit, per []policy.Attr) (key string, tag
 		if i > 0 {
 			q.keys.WriteByte(',')
 		}
-		if err := q.writeKeyPart(limit, attr); err != nil {
+		if err := q.writeKeyPart(asker, attr); err != nil {
 			return "", 0, err
 		}
 		if i == 0 {
@@ -176,14 +181,14 @@ func (q *inquiry) keyOf(limit *policy.Limit, per []policy.Attr) (key string, tag
 	return q.keys.String()[start:], tagLen, nil
 }
 
-func (q *inquiry) writeKeyPart(limit *policy.Limit, attr policy.Attr) (err *Error) {
+func (q *inquiry) writeKeyPart(asker string, attr policy.Attr) (err *Error) {
 	name, value := attr.String(), ""
 	switch attr.Kind {
 	case policy.AttrCaller:
 	case policy.AttrIP:
 		value = q.Client.Key
 	default:
-		if value, err = q.value(limit, attr); err != nil {
+		if value, err = q.value(asker, attr); err != nil {
 			return err
 		}
 	}

@@ -24,17 +24,18 @@ func BlindSpots(p *policy.Policy) (names []string) {
 }
 
 func needsResponse(limit *policy.Limit, terms *policy.Terms) bool {
-	return limit.CountStatus != nil || terms.Rule.Kind == algo.Concurrency
+	return limit.CountStatus != nil || terms.Rule.Kind == algo.Concurrency ||
+		limit.Cost.ResponseJSON != nil || limit.Cost.ResponseHeader != ""
 }
 
 func needsBody(limit *policy.Limit, terms *policy.Terms) bool {
 	inBody := func(attr policy.Attr) bool { return attr.Kind == policy.AttrBody }
-	return slices.ContainsFunc(terms.Per, inBody) ||
+	return limit.Cost.GraphQL || limit.Cost.RequestJSON != nil || slices.ContainsFunc(terms.Per, inBody) ||
 		slices.ContainsFunc(limit.When, func(c policy.Condition) bool { return inBody(c.Attr) })
 }
 
-func needsProxy(limit *policy.Limit, part string) *Error {
+func needsProxy(asker, part string) *Error {
 	return errorf(http.StatusInternalServerError, "limit_needs_proxy",
 		"The limit %q needs the %s, which forward auth never sees. Use Weir's proxy, its middleware or /v1/check.",
-		limit.Name, part)
+		asker, part)
 }

@@ -17,7 +17,9 @@ import (
 	"github.com/weir/weir/internal/clientip"
 	"github.com/weir/weir/internal/control"
 	"github.com/weir/weir/internal/engine"
+	"github.com/weir/weir/internal/fair"
 	"github.com/weir/weir/internal/floodlog"
+	"github.com/weir/weir/internal/graphqlcost"
 	"github.com/weir/weir/internal/identity"
 	"github.com/weir/weir/internal/policy"
 	"github.com/weir/weir/internal/store"
@@ -48,6 +50,7 @@ type Enforcer struct {
 	mu      sync.Mutex // held through a reload
 	path    string     // empty if the policy came from no file
 	watched []stamp
+	queue   *fair.Queue
 	closed  bool
 	stop    chan struct{}
 }
@@ -57,6 +60,9 @@ type version struct {
 	policy     *policy.Policy
 	resolver   *clientip.Resolver
 	identifier *identity.Identifier
+	pricers    map[*policy.Route]*graphqlcost.Pricer
+	queue      *fair.Queue // nil if nothing queues
+	fleetOps   []store.Op  // the slots of all requests, then of those that are not critical
 
 	overrides atomic.Pointer[overrideIndex]
 	indexing  sync.Mutex
@@ -106,6 +112,10 @@ func (e *Enforcer) install(p *policy.Policy) error {
 	if err != nil {
 		return err
 	}
+	pricers, err := loadPricers(p)
+	if err != nil {
+		return err
+	}
 	var previous *identity.Identifier
 	if old := e.current.Load(); old != nil {
 		previous = old.identifier
@@ -114,7 +124,9 @@ func (e *Enforcer) install(p *policy.Policy) error {
 	if err != nil {
 		return err
 	}
-	e.current.Store(&version{policy: p, resolver: resolver, identifier: identifier})
+	v := &version{policy: p, resolver: resolver, identifier: identifier, pricers: pricers}
+	e.shareCapacity(v)
+	e.current.Store(v)
 	if previous != nil {
 		previous.Close()
 	}

@@ -11,6 +11,8 @@ import (
 	"github.com/weir/weir/internal/bodyattr"
 	"github.com/weir/weir/internal/clientip"
 	"github.com/weir/weir/internal/control"
+	"github.com/weir/weir/internal/fair"
+	"github.com/weir/weir/internal/graphqlcost"
 	"github.com/weir/weir/internal/identity"
 	"github.com/weir/weir/internal/policy"
 	"github.com/weir/weir/internal/route"
@@ -39,6 +41,11 @@ type Judgement struct {
 	Exempt    bool          // no limit applies, and the caller was not identified
 	Preflight bool          // the same, but for the budget that preflights have
 	Limits    []Applied     // in file order
+	Level     fair.Level    // if the request is Queued
+	Queued    bool          // it shares the policy's capacity
+
+	GraphQL *policy.GraphQL    // of the route that prices the request, or nil
+	Price   *graphqlcost.Price // with GraphQL
 }
 
 // Applied is one limit as it applies to one request.
@@ -48,6 +55,14 @@ type Applied struct {
 	Override *control.Override // if Terms are its
 	Op       store.Op          // zero if Terms.Unlimited
 	Result   store.Result      // set by Admit
+}
+
+// Enforced reports whether the limit can refuse the request, and so shows in its headers.
+func (a *Applied) Enforced() bool { return !a.Terms.Unlimited && !a.Op.Shadow }
+
+// ShowsNumbers reports whether the caller may be told what Result holds.
+func (a *Applied) ShowsNumbers() bool {
+	return a.Enforced() && !a.Limit.Secondary && !a.Result.Uncounted
 }
 
 // Judge finds what applies to req. It touches no counter.
@@ -91,6 +106,13 @@ func (e *Enforcer) judge(v *version, req *Request, j *Judgement) *Error {
 	}
 	e.identify(v, req, j)
 	q := e.inquire(v, j, req)
+	if err := q.priceQuery(v.pricers); err != nil {
+		return err
+	}
+	// Only who sees a request end can count it as in flight.
+	if j.Queued = v.policy.Capacity != nil && !req.Blind && req.Hold == 0; j.Queued {
+		j.Level = q.level()
+	}
 	for _, limit := range q.candidates(make([]*policy.Limit, 0, 16)) {
 		// A shadow limit never refuses, not even a request that it cannot judge.
 		if err := q.apply(limit); err != nil && !limit.Shadow {
@@ -151,7 +173,11 @@ func (q *inquiry) apply(limit *policy.Limit) *Error {
 	if covered, err := q.covers(limit); !covered {
 		return err
 	}
-	return q.add(limit, q.costOf(limit))
+	cost, err := q.costOf(limit)
+	if err != nil {
+		return err
+	}
+	return q.add(limit, cost)
 }
 
 // add finds the caller's numbers and key under limit.
@@ -162,18 +188,18 @@ func (q *inquiry) add(limit *policy.Limit, cost int64) *Error {
 		return nil
 	}
 	if q.req != nil && q.req.Blind && needsResponse(limit, terms) {
-		return needsProxy(limit, "response")
+		return needsProxy(limit.Name, "response")
 	}
 	op := store.Op{
 		Space: terms.Space, Rule: terms.Rule, Cost: cost, Prefetch: terms.Prefetch,
 		Shadow: limit.Shadow, OnFailure: q.failureMode(limit),
 	}
 	var err *Error
-	if op.Key, op.TagLen, err = q.keyOf(limit, terms.Per); err != nil {
+	if op.Key, op.TagLen, err = q.keyOf(limit.Name, terms.Per); err != nil {
 		return err
 	}
 	if limit.StartDay != nil {
-		day, err := q.value(limit, *limit.StartDay)
+		day, err := q.value(limit.Name, *limit.StartDay)
 		if err != nil {
 			return err
 		}
@@ -181,64 +207,6 @@ func (q *inquiry) add(limit *policy.Limit, cost int64) *Error {
 	}
 	q.Limits = append(q.Limits, Applied{Limit: limit, Terms: terms, Override: override, Op: op})
 	return nil
-}
-
-func (q *inquiry) covers(limit *policy.Limit) (bool, *Error) {
-	for _, m := range q.Matches {
-		if m.Certain && slices.Contains(limit.Except, q.Policy.Routes[m.Route]) {
-			return false, nil
-		}
-	}
-	// The body comes last, so that it is read only if all else holds.
-	for _, inBody := range [...]bool{false, true} {
-		for i := range limit.When {
-			condition := &limit.When[i]
-			if (condition.Attr.Kind == policy.AttrBody) != inBody {
-				continue
-			}
-			if holds, err := q.holds(limit, condition); !holds {
-				return false, err
-			}
-		}
-	}
-	return true, nil
-}
-
-// holds tries a condition on the route under each reading of the path, so that no spelling escapes it.
-func (q *inquiry) holds(limit *policy.Limit, condition *policy.Condition) (bool, *Error) {
-	if condition.Attr.Kind != policy.AttrRoute {
-		value, err := q.value(limit, condition.Attr)
-		return err == nil && condition.Holds(value), err
-	}
-	for _, m := range q.Matches {
-		if holds := condition.Holds(q.Policy.Routes[m.Route].Name); holds || m.Certain {
-			return holds, nil
-		}
-	}
-	return false, nil
-}
-
-// costOf takes the first route's cost. Where a path can be read in more than one way, it takes the dearest.
-func (q *inquiry) costOf(limit *policy.Limit) int64 {
-	if cost, given := costFor(q.req.Costs, limit.Name, limit.Unit); given {
-		return cost
-	}
-	var dearest int64
-	for _, m := range q.Matches {
-		if cost, priced := limit.Cost.Routes[q.Policy.Routes[m.Route]]; priced {
-			if dearest = max(dearest, cost); m.Certain {
-				return dearest
-			}
-		}
-	}
-	return max(dearest, limit.Cost.Default)
-}
-
-func costFor(costs map[string]int64, name, unit string) (cost int64, given bool) {
-	if cost, given = costs[name]; !given && unit != "" {
-		cost, given = costs[unit]
-	}
-	return cost, given
 }
 
 // failureMode takes the first route's mode. Where a path can be read in more than one way, it takes the strictest.

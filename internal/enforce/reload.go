@@ -59,6 +59,11 @@ func (e *Enforcer) load() error {
 	for _, path := range identity.Files(p.Identify) {
 		e.watched = append(e.watched, settledStamp(path))
 	}
+	for _, named := range p.Routes {
+		if named.GraphQL != nil {
+			e.watched = append(e.watched, settledStamp(named.GraphQL.Schema))
+		}
+	}
 	return e.install(p)
 }
 

@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/weir/weir/internal/algo"
+	"github.com/weir/weir/internal/graphqlcost"
 	"github.com/weir/weir/internal/wire"
 )
 
@@ -15,12 +16,18 @@ func (a *Admission) SetHeaders(h http.Header) {
 	setCORS(h, &a.Policy.Response, a.request, !a.Allowed)
 }
 
-// RefusalBody returns the route's envelope, else the policy's, else a problem as in RFC 9457.
+// RefusalBody returns the route's envelope, else GraphQL errors, else the policy's envelope, else a problem.
 func (a *Admission) RefusalBody() (contentType string, body []byte) {
 	response := &a.Policy.Response
 	envelope := response.Body
 	if a.Route != nil && a.Route.Body != nil {
 		envelope = a.Route.Body
+	} else if a.GraphQL != nil {
+		var report *graphqlcost.Report
+		if a.GraphQL.ReportCost {
+			report = a.costReport(0, false)
+		}
+		return "application/json", graphqlcost.ErrorBody(a.Refusal.Detail, a.Refusal.Code, a.Refusal.RetryAfter, report)
 	}
 	if envelope == nil {
 		return wire.ProblemContentType, response.Format.Problem(&a.Refusal)
@@ -42,7 +49,12 @@ func (a *Admission) refuse(w http.ResponseWriter, err *Error) {
 		return
 	}
 	setCORS(w.Header(), &a.Policy.Response, a.request, true)
-	err.Write(w)
+	if a.GraphQL == nil {
+		err.Write(w)
+		return
+	}
+	err.writeHead(w, "application/json")
+	_, _ = w.Write(graphqlcost.ErrorBody(err.Detail, err.Code, 0, nil)) // a caller who has gone cannot be told
 }
 
 // Error is the answer to a request that cannot be judged or decided. Nothing in it is a credential.
@@ -70,14 +82,18 @@ func unavailable(cause error) *Error {
 
 func (e *Error) Error() string { return e.Detail }
 
-// Write sends e as a problem, as in RFC 9457.
-func (e *Error) Write(w http.ResponseWriter) {
-	w.Header().Set("Content-Type", wire.ProblemContentType)
+func (e *Error) writeHead(w http.ResponseWriter, contentType string) {
+	w.Header().Set("Content-Type", contentType)
 	w.Header().Set("Cache-Control", "no-store")
 	if e.Status == http.StatusServiceUnavailable {
 		w.Header().Set("Retry-After", "1")
 	}
 	w.WriteHeader(e.Status)
+}
+
+// Write sends e as a problem, as in RFC 9457.
+func (e *Error) Write(w http.ResponseWriter) {
+	e.writeHead(w, wire.ProblemContentType)
 	_ = json.NewEncoder(w).Encode(struct { // a caller who has gone cannot be told
 		Title string `json:"title"`
 		*Error

@@ -1,6 +1,7 @@
 package enforce
 
 import (
+	"net/http"
 	"slices"
 
 	"github.com/weir/weir/internal/algo"
@@ -12,6 +13,7 @@ type Charge struct {
 	Op          store.Op // the limit's name is Op.Space.Name
 	Unit        string
 	CountStatus []int
+	Estimated   bool // refunded if the upstream fails
 }
 
 // Outcome is how a request ended.
@@ -29,6 +31,7 @@ func (a *Admission) noteCharges(ops []store.Op, results []store.Result) {
 		for j := range a.Limits {
 			if limit := a.Limits[j].Limit; a.Limits[j].Op.Space == op.Space {
 				a.charges[i].Unit, a.charges[i].CountStatus = limit.Unit, limit.CountStatus
+				a.charges[i].Estimated = a.estimated(limit)
 			}
 		}
 	}
@@ -43,8 +46,20 @@ func (a *Admission) Charges() []Charge {
 
 // Finish settles a request that has no Hold, and releases its slots. Only the first call counts.
 func (a *Admission) Finish(o Outcome) {
+	if a.place != nil {
+		a.place.Leave()
+	}
+	// Without the store, charges stand and leases end.
+	_ = a.fleetHold.Settle()
 	if a.hold != nil {
-		_ = a.hold.Settle(o.finalCosts(a.charges)...) // without the store, charges stand and leases end
+		_ = a.hold.Settle(o.finalCosts(a.charges)...)
+	}
+}
+
+// Responded notes that the upstream has begun its answer, which is the latency that the queue learns from.
+func (a *Admission) Responded() {
+	if a.place != nil {
+		a.place.Responded()
 	}
 }
 
@@ -65,9 +80,12 @@ func (o Outcome) finalCosts(charges []Charge) []int64 {
 		case c.CountStatus != nil && o.Status != 0 && !slices.Contains(c.CountStatus, o.Status):
 		case given:
 			costs[i] = min(cost, algo.MaxAmount)
+		case c.Estimated && isError(o.Status):
 		default:
 			costs[i] = c.Op.Charge.Cost
 		}
 	}
 	return costs
 }
+
+func isError(status int) bool { return status >= http.StatusBadRequest }

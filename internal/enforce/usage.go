@@ -143,7 +143,7 @@ func (v *version) judgementOf(s Subject) *Judgement {
 func (q *inquiry) survey(limits []*policy.Limit) (skipped []Skipped) {
 	for _, limit := range limits {
 		if slices.ContainsFunc(limit.When, func(c policy.Condition) bool {
-			value, _ := q.value(limit, c.Attr)
+			value, _ := q.value(limit.Name, c.Attr)
 			return q.knows(c.Attr) && !c.Holds(value)
 		}) {
 			continue
@@ -164,7 +164,7 @@ func (q *inquiry) knows(attr policy.Attr) bool {
 	case policy.AttrPlan:
 		return true
 	case policy.AttrCaller, policy.AttrTenant, policy.AttrUser, policy.AttrKey, policy.AttrIP:
-		value, _ := q.value(nil, attr)
+		value, _ := q.value("", attr)
 		return value != "" || attr.Kind != policy.AttrIP && (q.whole || q.Caller == nil && q.Client.Key != "")
 	default:
 		return q.given[attr] != "" || attr.Kind == policy.AttrCustom && q.whole

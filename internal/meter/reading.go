@@ -24,11 +24,8 @@ type Reading struct {
 	figures map[string]int64 // the last of each, since streams give running totals
 }
 
-// Sum adds those of the fields that the body had. A nil Reading had none.
+// Sum adds those of the fields that the body had.
 func (r *Reading) Sum(fields []string) (sum int64, found bool) {
-	if r == nil {
-		return 0, false
-	}
 	for _, field := range fields {
 		if figure, ok := r.figures[field]; ok {
 			sum, found = min(sum+figure, algo.MaxAmount), true

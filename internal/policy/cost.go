@@ -1,23 +1,50 @@
 package policy
 
 import (
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
+	"github.com/weir/weir/internal/algo"
 	"github.com/weir/weir/internal/yamltree"
 )
 
 var costKeys = keys[Limit]{
 	{"default", func(r *reader, l *Limit, e entry) { l.Cost.Default = scalar(r, e, parseCount) }},
 	{"routes", readRouteCosts},
+	{"estimate", func(r *reader, l *Limit, e entry) { l.Cost.Default = scalar(r, e, parseCount) }},
+	{"request_json", func(r *reader, l *Limit, e entry) { l.Cost.RequestJSON = filledList(r, e, parseField) }},
+	{"response_json", func(r *reader, l *Limit, e entry) { l.Cost.ResponseJSON = filledList(r, e, parseField) }},
+	{"response_header", func(r *reader, l *Limit, e entry) { l.Cost.ResponseHeader = scalar(r, e, parseHeader) }},
 }
 
+var estimateKeys = []string{"estimate", "request_json", "response_json", "response_header"}
+
 func readCost(r *reader, d *draft, e entry) {
-	if e.Value.Kind == yamltree.Map {
-		costKeys.read(r, d.Limit, e)
-	} else {
+	switch {
+	case e.Value.Kind == yamltree.Map:
+		f := costKeys.read(r, d.Limit, e)
+		if d.Cost.Estimated = slices.ContainsFunc(estimateKeys, f.has); f.has("default") && f.has("estimate") {
+			r.errs.Add(f.entries["estimate"].Pos, "estimate and default both say what is charged first; remove one")
+		}
+		if fields := d.Cost.ResponseJSON; len(slices.Compact(slices.Sorted(slices.Values(fields)))) < len(fields) {
+			r.errs.Add(f.entries["response_json"].Pos, "response_json has a field twice, and would count it twice")
+		}
+	case strings.EqualFold(strings.TrimSpace(e.Value.Text), "graphql"):
+		d.Cost.GraphQL = true
+		checkPriced(r, d.Limit)
+	default:
 		d.Cost.Default = scalar(r, e, parseCount)
 	}
+}
+
+func parseField(text string) (string, error) {
+	text = strings.TrimPrefix(text, "$.")
+	if !fieldName.MatchString(text) || strings.ContainsAny(text, "[*") {
+		return "", fmt.Errorf("%s is not a field; write names with dots between them, as in usage.total_tokens", quote(text))
+	}
+	return text, nil
 }
 
 func readRouteCosts(r *reader, l *Limit, e entry) {
@@ -41,6 +68,9 @@ func checkCosts(r *reader, l *Limit) {
 	if l.Own == nil || !l.Source.has("cost") {
 		return
 	}
+	if l.Cost.Estimated && l.Own.Rule.Kind == algo.Concurrency {
+		r.errs.Add(l.Source.Pos("cost"), "an estimate goes with rate or quota: a slot is given back when its request ends")
+	}
 	tightest, whose := l.Own, "the limit"
 	for _, plan := range slices.Sorted(maps.Keys(l.Plans)) {
 		if t := l.Plans[plan]; t.admitsAny() && (!tightest.admitsAny() || t.Rule.MaxCost() < tightest.Rule.MaxCost()) {
@@ -52,7 +82,11 @@ func checkCosts(r *reader, l *Limit) {
 			r.errs.Add(l.Source.Pos(path...), "a cost of %d can never fit: %s admits at most %d at once", cost, whose, most)
 		}
 	}
-	check(l.Cost.Default, "cost", "default")
+	if l.Cost.Estimated {
+		check(l.Cost.Default, "cost", "estimate")
+	} else {
+		check(l.Cost.Default, "cost", "default")
+	}
 	for named, cost := range l.Cost.Routes {
 		check(cost, "cost", "routes", named.Name)
 	}

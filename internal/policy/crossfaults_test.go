@@ -25,7 +25,7 @@ var crossFaults = []struct{ text, want string }{
 	{beside("docs_url: example.com"), "3:11: docs_url: this is not a URL"},
 	{beside("plans: [a, A]"), `3:12: plans: "a" is there twice`},
 	{beside("plans: [[a]]"), "3:9: plans: a name must be a single value"},
-	{beside("plans: {a: {weight: 1}}"), `3:13: unknown key "weight"`},
+	{beside("plans: {a: {wait: 1}}"), `3:13: unknown key "wait"`},
 	{beside("routes: {a: {exempt: true}}"), `3:10: the route "a" needs the key match`},
 	{beside("routes: {a: {match: []}}"), "3:21: match is empty"},
 	{beside("routes: {a: {match: login}}"), `3:21: match: pattern "login"`},

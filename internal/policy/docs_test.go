@@ -66,7 +66,7 @@ func TestReferenceRates(t *testing.T) {
 func TestReferenceHasEveryKey(t *testing.T) {
 	page := reference(t)
 	names := slices.Concat(algorithms.names(), placeholders)
-	for _, keys := range mappings {
+	for _, keys := range definitions {
 		names = append(names, keys...)
 	}
 	for _, name := range names {

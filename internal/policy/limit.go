@@ -46,6 +46,13 @@ func (l *Limit) TermsFor(plan string) *Terms {
 type Cost struct {
 	Default int64
 	Routes  map[*Route]int64
+	GraphQL bool // the query's price
+
+	// Estimated says that the charge is corrected afterwards, and refunded if the upstream fails.
+	Estimated      bool
+	RequestJSON    []string // the first that the request has is the estimate
+	ResponseJSON   []string // summed
+	ResponseHeader string
 }
 
 // Terms is a limit with one set of numbers.

@@ -15,7 +15,16 @@ const Anonymous = "anonymous"
 type Plan struct {
 	Name        string // in lower case
 	Description string
+	Weight      int
 	Source      Source
+}
+
+// Weight returns a plan's share of capacity. An unknown plan's is 1.
+func (p *Policy) Weight(plan string) int {
+	if i := slices.IndexFunc(p.Plans, func(p *Plan) bool { return p.Name == plan }); i >= 0 {
+		return p.Plans[i].Weight
+	}
+	return 1
 }
 
 // CheckPlan suggests the nearest plan to a name, in lower case, that the policy does not have.
@@ -34,6 +43,7 @@ func (p *Policy) CheckPlan(name string) error {
 
 var planKeys = keys[Plan]{
 	{"description", func(r *reader, p *Plan, e entry) { p.Description = scalar(r, e, parseText) }},
+	{"weight", func(r *reader, p *Plan, e entry) { p.Weight = scalar(r, e, countUpTo(1000)) }},
 }
 
 func readPlans(r *reader, e entry) []*Plan {
@@ -49,7 +59,7 @@ func readPlans(r *reader, e entry) []*Plan {
 			continue
 		}
 		seen[name] = true
-		plan := &Plan{Name: name, Source: Source{child}}
+		plan := &Plan{Name: name, Weight: 1, Source: Source{child}}
 		child.Key = "the plan " + quote(name)
 		planKeys.read(r, plan, child)
 		r.plans.add(name, plan)

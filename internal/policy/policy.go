@@ -21,6 +21,7 @@ type Policy struct {
 	Table         *route.Table // never nil; a match's Route is an index of Routes
 	Limits        []*Limit     // in file order; at least one
 	General       []*Limit     // those that name no routes
+	Capacity      *Capacity    // nil if not set
 	Response      Response
 	Endpoints     Endpoints
 	Source        Source
@@ -67,6 +68,7 @@ var policyKeys = keys[Policy]{
 	{"plans", func(r *reader, p *Policy, e entry) { p.Plans = readPlans(r, e) }},
 	{"routes", func(r *reader, p *Policy, e entry) { p.Routes = readRoutes(r, e) }},
 	{"limits", func(r *reader, p *Policy, e entry) { p.Limits = readLimits(r, e) }},
+	{"capacity", readCapacity},
 	{"response", func(r *reader, p *Policy, e entry) { responseKeys.read(r, &p.Response, e) }},
 	{"endpoints", func(r *reader, p *Policy, e entry) { endpointKeys.read(r, &p.Endpoints, e) }},
 }

@@ -172,6 +172,19 @@ func filledList[T any](r *reader, e entry, parse func(string) (T, error)) []T {
 	return list(r, e, parse)
 }
 
+// mappings reads each item of the list under e. A single mapping is a list of one. Title names an item in messages.
+func mappings[T any](r *reader, e entry, title string, read func(*reader, entry) T) []T {
+	items := e.Value.Items
+	if kind := e.Value.Kind; kind == yamltree.Map || kind == yamltree.Scalar {
+		items = []*yamltree.Node{e.Value}
+	}
+	values := make([]T, len(items))
+	for i, item := range items {
+		values[i] = read(r, entry{Key: title, Pos: item.Pos, Value: item})
+	}
+	return values
+}
+
 // require reports each of names that the mapping under e lacks.
 func (f found) require(r *reader, e entry, names ...string) {
 	for _, name := range names {

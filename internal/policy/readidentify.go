@@ -7,15 +7,13 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/weir/weir/internal/yamltree"
 )
 
 var identifyKeys = keys[Identify]{
 	{"trusted_proxies", func(r *reader, to *Identify, e entry) { to.Client.TrustedProxies = list(r, e, parseNetwork) }},
 	{"client_ip_header", func(r *reader, to *Identify, e entry) { to.Client.Header = scalar(r, e, parseHeader) }},
 	{"ipv6_prefix", func(r *reader, to *Identify, e entry) { to.Client.IPv6Prefix = scalar(r, e, parsePrefixLength) }},
-	{"sources", func(r *reader, to *Identify, e entry) { to.Sources = readSources(r, e) }},
+	{"sources", func(r *reader, to *Identify, e entry) { to.Sources = mappings(r, e, "a source", readSource) }},
 }
 
 var sourceKeys = keys[IdentitySource]{
@@ -73,21 +71,12 @@ func readIdentify(r *reader, e entry) Identify {
 }
 
 // readSources takes a single source for a list of one.
-func readSources(r *reader, e entry) []IdentitySource {
-	items := e.Value.Items
-	if kind := e.Value.Kind; kind == yamltree.Map || kind == yamltree.Scalar {
-		items = []*yamltree.Node{e.Value}
+func readSource(r *reader, e entry) IdentitySource {
+	source := IdentitySource{Source: Source{e}}
+	if f := sourceKeys.read(r, &source, e); len(f.entries) > 1 || len(e.Value.Entries) == 0 && !f.unread {
+		r.errs.Add(e.Pos, "a source is exactly one of %s; start each with a dash", join(sourceKeys.names(), "and"))
 	}
-	sources := make([]IdentitySource, len(items))
-	for i, item := range items {
-		child := entry{Key: "a source", Pos: item.Pos, Value: item}
-		sources[i].Source = Source{child}
-		f := sourceKeys.read(r, &sources[i], child)
-		if len(f.entries) > 1 || len(item.Entries) == 0 && !f.unread {
-			r.errs.Add(item.Pos, "a source is exactly one of %s; start each with a dash", join(sourceKeys.names(), "and"))
-		}
-	}
-	return sources
+	return source
 }
 
 func readBindings(r *reader, e entry, example string, parse func(string) (string, error)) []Binding {

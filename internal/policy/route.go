@@ -18,6 +18,7 @@ type Route struct {
 	Exempt    bool
 	OnFailure *store.FailureMode // nil if not set
 	Body      *Envelope          // nil if not set
+	GraphQL   *GraphQL           // nil if not set
 	Limits    []*Limit           // those whose routes name this one, in file order
 	Source    Source
 }
@@ -29,6 +30,7 @@ var routeKeys = keys[Route]{
 	{"exempt", func(r *reader, to *Route, e entry) { to.Exempt = scalar(r, e, parseBool) }},
 	{"on_store_failure", func(r *reader, to *Route, e entry) { to.OnFailure = new(scalar(r, e, failureModes.parse)) }},
 	{"response", func(r *reader, to *Route, e entry) { routeResponseKeys.read(r, to, e) }},
+	{"graphql", readGraphQL},
 }
 
 var routeResponseKeys = keys[Route]{

@@ -14,13 +14,14 @@ import (
 
 const schemaPath = "../../policy.schema.json"
 
-// mappings has the parser's keys, under the name of their definition in the schema.
-var mappings = map[string][]string{
+// definitions has the parser's keys, under the name of their definition in the schema.
+var definitions = map[string][]string{
 	"": policyKeys.names(), "identify": identifyKeys.names(), "source": sourceKeys.names(),
 	"api_key": apiKeyKeys.names(), "jwt": jwtKeys.names(), "lookup": lookupKeys.names(), "plan": planKeys.names(),
 	"route": routeKeys.names(), "route_response": routeResponseKeys.names(), "limit": limitKeys.names(),
 	"terms": termsKeys.names(), "cost": costKeys.names(), "response": responseKeys.names(),
-	"endpoints": endpointKeys.names(),
+	"endpoints": endpointKeys.names(), "capacity": capacityKeys.names(), "fleet": fleetKeys.names(),
+	"priority": priorityKeys.names(), "graphql": graphQLKeys.names(),
 }
 
 func compile(t *testing.T, definition string) *jsonschema.Schema {
@@ -37,7 +38,7 @@ func compile(t *testing.T, definition string) *jsonschema.Schema {
 }
 
 func TestSchemaHasTheParsersKeys(t *testing.T) {
-	for definition, names := range mappings {
+	for definition, names := range definitions {
 		schema := compile(t, definition)
 		same(t, slices.Sorted(maps.Keys(schema.Properties)), slices.Sorted(slices.Values(names)))
 		if schema.AdditionalProperties != false {
@@ -53,8 +54,8 @@ func TestSchemaHasTheParsersKeys(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if count := bytes.Count(data, []byte(`"properties":`)); count != len(mappings) {
-		t.Errorf("the schema has %d mappings, and the parser %d", count, len(mappings))
+	if count := bytes.Count(data, []byte(`"properties":`)); count != len(definitions) {
+		t.Errorf("the schema has %d mappings, and the parser %d", count, len(definitions))
 	}
 }
 

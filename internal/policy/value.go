@@ -7,6 +7,7 @@ import (
 	"net/textproto"
 	"net/url"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -95,6 +96,27 @@ func durationUpTo(longest time.Duration, inWords string) func(string) (time.Dura
 		}
 		return length, err
 	}
+}
+
+// countUpTo returns a parser of whole numbers from 1 to most.
+func countUpTo(most int64) func(string) (int, error) {
+	return func(text string) (int, error) {
+		count, err := parseCount(text)
+		if err != nil || count < 1 || count > most {
+			return 0, fmt.Errorf("%s is not a whole number from 1 to %d", quote(text), most)
+		}
+		return int(count), nil
+	}
+}
+
+// parseShare reads a percentage as a fraction. It needs its sign, since 1 could be all or a hundredth.
+func parseShare(text string) (float64, error) {
+	number, isPercent := strings.CutSuffix(text, "%")
+	percent, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+	if inRange := percent >= 0 && percent <= 100; !isPercent || err != nil || !inRange {
+		return 0, fmt.Errorf("%s is not a share; write 0%% to 100%%, with the sign", quote(text))
+	}
+	return percent / 100, nil
 }
 
 func parseZone(name string) (*time.Location, error) {

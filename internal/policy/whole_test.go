@@ -68,7 +68,7 @@ func TestRoutesAndLimitsAreLinked(t *testing.T) {
 
 	general, guesses := p.Limits[0], p.Limits[3]
 	same(t, general.Except, []*Route{reports})
-	same(t, general.Cost, Cost{2, map[*Route]int64{orders: 4, signin: 0}})
+	same(t, general.Cost, Cost{Default: 2, Routes: map[*Route]int64{orders: 4, signin: 0}})
 	same(t, []bool{general.Shadow, p.Limits[2].Shadow}, []bool{false, true})
 	same(t, guesses.Cost, Cost{Default: 1})
 	same(t, guesses.OnFailure, new(store.FailLocal))

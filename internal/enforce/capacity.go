@@ -1,0 +1,122 @@
+package enforce
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/internal/algo"
+	"github.com/weir/weir/internal/fair"
+	"github.com/weir/weir/internal/policy"
+	"github.com/weir/weir/internal/route"
+	"github.com/weir/weir/internal/store"
+	"github.com/weir/weir/internal/wire"
+)
+
+var capacityWire = wire.NewSecondary(policy.CapacityName)
+
+// shareCapacity readies v for its policy's capacity. The queue outlives a reload, with what waits in it.
+func (e *Enforcer) shareCapacity(v *version) {
+	c := v.policy.Capacity
+	if c == nil {
+		return
+	}
+	if c.Queue != nil {
+		if e.queue == nil {
+			e.queue = fair.New(*c.Queue)
+		}
+		e.queue.Configure(*c.Queue)
+		v.queue = e.queue
+	}
+	if c.Fleet != nil {
+		v.fleetOps = []store.Op{fleetOp("all", c.Fleet.MaxInFlight), fleetOp("uncritical", c.Fleet.MaxInFlight-c.Fleet.Reserve)}
+	}
+}
+
+// fleetOp fails open, since each instance still has its own queue.
+func fleetOp(scope string, slots int64) store.Op {
+	rule := &algo.Rule{Kind: algo.Concurrency, Amount: slots, Size: slots}
+	return store.Op{
+		Space: store.NewSpace(policy.CapacityName, rule, scope), Rule: rule, Key: "fleet", Cost: 1, OnFailure: store.FailOpen,
+	}
+}
+
+// Queue returns the queue of the policy in force, or nil.
+func (e *Enforcer) Queue() *fair.Queue { return e.current.Load().queue }
+
+// level returns the request's priority. A path that might be read as another route's earns no rise.
+func (q *inquiry) level() fair.Level {
+	usual := fair.High
+	if method := q.req.HTTP.Method; q.Caller == nil {
+		usual = fair.Low
+	} else if isRead(method) || method == http.MethodOptions {
+		usual = fair.Normal
+	}
+	for i := range q.Policy.Capacity.Priority {
+		rule := &q.Policy.Capacity.Priority[i]
+		onRoute := rule.Routes == nil || slices.ContainsFunc(q.Matches, func(m route.Match) bool {
+			return (m.Certain || rule.Level < usual) && slices.Contains(rule.Routes, q.Policy.Routes[m.Route])
+		})
+		if !onRoute {
+			continue
+		}
+		if holds, _ := q.allHold(policy.CapacityName, rule.When); holds { // a value that cannot be read does not hold
+			return rule.Level
+		}
+	}
+	return usual
+}
+
+// enter waits for the request's turn at the upstream, and sheds it if none comes.
+func (e *Enforcer) enter(ctx context.Context, v *version, a *Admission) *Error {
+	if v.queue != nil {
+		attribute, value := a.Subject()
+		place, refusal := v.queue.Enter(ctx, fair.Request{
+			Tenant: attribute + "=" + value, Weight: v.policy.Weight(a.Plan), Level: a.Level,
+		})
+		if refusal != nil {
+			a.shed(string(refusal.Reason), refusal.RetryAfter)
+			return nil
+		}
+		a.place, a.Waited = place, place.Waited()
+	}
+	if v.fleetOps == nil {
+		return nil
+	}
+	// This comes second, so that a request holds none of the fleet's slots while it waits.
+	ops := slices.Clone(v.fleetOps)
+	if a.Level == fair.Critical {
+		ops = ops[:1]
+	}
+	var err error
+	if a.fleetHold, err = e.engine.Acquire(ctx, ops, make([]store.Result, len(ops))); a.fleetHold == nil {
+		a.shed("fleet_full", time.Second)
+	}
+	if err != nil {
+		return errUndecided
+	}
+	return nil
+}
+
+// shed refuses a request that its limits had admitted, and gives back all that they charged.
+func (a *Admission) shed(reason string, retryAfter time.Duration) {
+	if a.place != nil {
+		a.place.Cancel()
+	}
+	_ = a.hold.Settle(make([]int64, len(a.charges))...) // without the store, charges stand and leases end
+	for i := range a.Limits {
+		if result := &a.Limits[i].Result; result.Charge.Made {
+			result.Remaining = min(result.Remaining+result.Charge.Cost, result.Size)
+		}
+	}
+	a.Allowed, a.Shed = false, reason
+	a.shedFor = cmp.Or(retryAfter, time.Second)
+}
+
+// shedStanding is how shedding shows among the limits.
+func (a *Admission) shedStanding() wire.Standing {
+	standing := algo.Standing{RetryAfter: a.shedFor.Microseconds()}
+	return wire.Standing{Limit: capacityWire, Result: store.Result{Verdict: algo.Overloaded, Standing: standing}}
+}

@@ -1,0 +1,104 @@
+package enforce
+
+import (
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/weir/weir/internal/meter"
+)
+
+// metering is the part of an exchange that looks at the response's body.
+type metering struct {
+	fields  []string // to be found in it
+	keep    bool     // a GraphQL answer is priced whole
+	reports bool     // it gets extensions.cost
+
+	tap *meter.Tap
+	// While a body waits for its report, heldStatus is not 0.
+	heldStatus int
+	held       []byte
+}
+
+// newMetering returns nil if no limit needs the body. It sees to it that the body will be readable.
+func newMetering(a *Admission, r *http.Request) *metering {
+	m := metering{reports: a.GraphQL != nil && a.GraphQL.ReportCost}
+	for i := range a.Limits {
+		if applied := &a.Limits[i]; !applied.Terms.Unlimited {
+			m.fields = append(m.fields, applied.Limit.Cost.ResponseJSON...)
+			m.keep = m.keep || applied.Limit.Cost.GraphQL && a.Price.Refunds()
+		}
+	}
+	if m.fields == nil && !m.keep && !m.reports {
+		return nil
+	}
+	if accepted := r.Header["Accept-Encoding"]; accepted != nil {
+		if m.reports {
+			accepted = nil
+		}
+		r.Header = r.Header.Clone()
+		r.Header.Set("Accept-Encoding", meter.Readable(accepted))
+	}
+	return new(m)
+}
+
+// begin is told of the response's head, and may hold it back.
+func (m *metering) begin(h http.Header, status int) {
+	if m.fields != nil || m.keep {
+		m.tap = meter.Open(h, m.fields, m.keep)
+	}
+	mediaType, _, _ := strings.Cut(strings.ToLower(h.Get("Content-Type")), ";")
+	if m.reports && status >= http.StatusOK && h.Get("Content-Encoding") == "" &&
+		(mediaType == "application/json" || mediaType == "application/graphql-response+json") {
+		m.heldStatus = status
+	}
+}
+
+func (m *metering) holds() bool { return m != nil && m.heldStatus != 0 }
+
+func (m *metering) write(w http.ResponseWriter, data []byte) (n int, err error) {
+	if m.holds() && len(m.held)+len(data) > meter.MaxDocument {
+		m.release(w)
+	}
+	if m.holds() {
+		m.held, n = append(m.held, data...), len(data)
+	} else if n, err = w.Write(data); err != nil {
+		return n, err
+	}
+	if m.tap != nil {
+		m.tap.Feed(data)
+	}
+	return n, nil
+}
+
+func (m *metering) release(w http.ResponseWriter) {
+	w.WriteHeader(m.heldStatus)
+	_, _ = w.Write(m.held) // a caller who has gone cannot be told
+	m.heldStatus, m.held = 0, nil
+}
+
+// reading ends the body, and returns nil if it was not read.
+func (m *metering) reading() *meter.Reading {
+	if m == nil || m.tap == nil {
+		return nil
+	}
+	return m.tap.Close()
+}
+
+// report sends a body that was held, with its cost.
+func (m *metering) report(w http.ResponseWriter, a *Admission) {
+	actual := a.Price.Cost
+	if a.Price.Refunds() {
+		if cost, ok := a.Price.Actual(m.held); ok {
+			actual = cost
+		} else if isError(m.heldStatus) {
+			actual = 0
+		}
+	}
+	if body, ok := a.costReport(actual, true).AddTo(m.held); ok {
+		m.held = body
+		w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+		w.Header().Del("Etag")
+	}
+	m.release(w)
+}

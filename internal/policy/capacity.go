@@ -1,0 +1,104 @@
+package policy
+
+import (
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/internal/fair"
+)
+
+// Capacity is how the upstream is shared under load.
+type Capacity struct {
+	Queue    *fair.Config // nil if there is only Fleet
+	Fleet    *Fleet       // nil if not set
+	Priority []Priority   // the first that matches counts
+	Source   Source
+
+	queue fair.Config
+}
+
+// Fleet bounds the requests in flight on all instances together.
+type Fleet struct {
+	MaxInFlight int64
+	Reserve     int64 // how many of them only critical requests may take
+
+	reserve float64
+}
+
+// Priority gives some requests a level.
+type Priority struct {
+	Routes []*Route // nil is any
+	When   []Condition
+	Level  fair.Level
+}
+
+// CapacityName is what a request that is shed is refused by, so no limit may have it.
+const CapacityName = "capacity"
+
+const (
+	maxInFlight    = 1_000_000
+	defaultMaxWait = time.Second
+)
+
+var capacityKeys = keys[Capacity]{
+	{"max_in_flight", func(r *reader, c *Capacity, e entry) { c.queue.MaxInFlight = scalar(r, e, parseLevelOrAuto) }},
+	{"max_wait", func(r *reader, c *Capacity, e entry) {
+		c.queue.MaxWait = scalar(r, e, durationUpTo(5*time.Minute, "5min"))
+	}},
+	{"fleet", readFleet},
+	{"priority", func(r *reader, c *Capacity, e entry) { c.Priority = mappings(r, e, "a rule", readPriority) }},
+}
+
+func readCapacity(r *reader, p *Policy, e entry) {
+	c := &Capacity{queue: fair.Config{MaxWait: defaultMaxWait}, Source: Source{e}}
+	switch f := capacityKeys.read(r, c, e); {
+	case !f.lacks("max_in_flight"):
+		c.Queue = &c.queue
+	case f.lacks("fleet"):
+		r.errs.Add(e.Pos, "capacity needs max_in_flight or fleet, as in max_in_flight: auto")
+	case f.has("max_wait"):
+		r.errs.Add(f.entries["max_wait"].Pos, "max_wait goes with an instance's max_in_flight, where requests queue")
+	}
+	p.Capacity = c
+}
+
+func parseLevelOrAuto(text string) (int, error) {
+	if strings.EqualFold(text, "auto") {
+		return 0, nil
+	}
+	level, err := countUpTo(maxInFlight)(text)
+	if err != nil {
+		err = fmt.Errorf("%w, or auto", err)
+	}
+	return level, err
+}
+
+var fleetKeys = keys[Fleet]{
+	{"max_in_flight", func(r *reader, f *Fleet, e entry) { f.MaxInFlight = int64(scalar(r, e, countUpTo(maxInFlight))) }},
+	{"reserve_critical", func(r *reader, f *Fleet, e entry) { f.reserve = scalar(r, e, parseShare) }},
+}
+
+func readFleet(r *reader, c *Capacity, e entry) {
+	f := new(Fleet)
+	fleetKeys.read(r, f, e).require(r, e, "max_in_flight")
+	f.Reserve = int64(math.Ceil(f.reserve*float64(f.MaxInFlight) - 1e-9))
+	if f.MaxInFlight > 0 && f.Reserve == f.MaxInFlight {
+		r.errs.Add(Source{e}.Pos("reserve_critical"), "reserve_critical leaves no room for other requests; lower it")
+	}
+	c.Fleet = f
+}
+
+var levels = choices[fair.Level]{fair.Low, fair.Normal, fair.High, fair.Critical}
+
+var priorityKeys = keys[Priority]{
+	{"routes", func(r *reader, p *Priority, e entry) { p.Routes = distinct(filledList(r, e, r.limitedRoute)) }},
+	{"when", func(r *reader, p *Priority, e entry) { p.When = readWhen(r, e, p.Routes) }},
+	{"level", func(r *reader, p *Priority, e entry) { p.Level = scalar(r, e, levels.parse) }},
+}
+
+func readPriority(r *reader, e entry) (p Priority) {
+	priorityKeys.read(r, &p, e).require(r, e, "level")
+	return p
+}
