@@ -61,7 +61,8 @@ func newSim(c Config, workers int, sources ...*source) *sim {
 }
 
 func (s *sim) after(d time.Duration, do func()) {
-	i, _ := slices.BinarySearchFunc(s.events, s.now+d, func(e event, at time.Duration) int { return cmp.Compare(at, e.at) })
+	latestFirst := func(e event, at time.Duration) int { return cmp.Compare(at, e.at) }
+	i, _ := slices.BinarySearchFunc(s.events, s.now+d, latestFirst)
 	s.events = slices.Insert(s.events, i, event{s.now + d, do})
 }
 
