@@ -49,6 +49,7 @@ func parseSchema(path, text string, github bool) (*schema, error) {
 		return nil, locate(path, err)
 	}
 	dropOtherDirectives(doc, github)
+	dropRepeatedFields(doc)
 	whole, err := parser.ParseSchemas(validator.Prelude, costDirectives)
 	if err != nil {
 		return nil, err
@@ -97,6 +98,26 @@ func dropOtherDirectives(doc *ast.SchemaDocument, github bool) {
 				drop(&arg.Directives)
 			}
 		}
+	}
+}
+
+// dropRepeatedFields forgives a field that is defined twice alike, as some are in the schema that GitHub publishes.
+func dropRepeatedFields(doc *ast.SchemaDocument) {
+	sameArgument := func(a, b *ast.ArgumentDefinition) bool {
+		return a.Name == b.Name && a.Type.String() == b.Type.String() &&
+			a.DefaultValue.String() == b.DefaultValue.String() && len(b.Directives) == 0
+	}
+	for _, def := range doc.Definitions {
+		seen := map[string]*ast.FieldDefinition{}
+		def.Fields = slices.DeleteFunc(def.Fields, func(f *ast.FieldDefinition) bool {
+			first := seen[f.Name]
+			if first == nil {
+				seen[f.Name] = f
+				return false
+			}
+			return first.Type.String() == f.Type.String() && len(f.Directives) == 0 &&
+				slices.EqualFunc(first.Arguments, f.Arguments, sameArgument)
+		})
 	}
 }
 
