@@ -100,7 +100,7 @@ func appendOps(ops []store.Op, limits []Applied) []store.Op {
 			continue
 		}
 		ops = append(ops, applied.Op)
-		if applied.Limit.Block != nil {
+		if applied.Limit.Block != nil && !applied.Trial {
 			penalty := applied.Op
 			penalty.Space, penalty.Rule, penalty.Cost = applied.Terms.BlockSpace, applied.Limit.Block, 0
 			ops = append(ops, penalty)
@@ -167,7 +167,7 @@ func (e *Enforcer) reportShadows(a *Admission) {
 			e.shadowLog.Warn(func() []slog.Attr {
 				return []slog.Attr{
 					slog.String("limit", applied.Limit.Name), slog.String("key", applied.Op.Key),
-					slog.String("plan", a.Plan), slog.String("code", verdict.String()),
+					slog.String("plan", a.Plan), slog.String("code", verdict.String()), slog.Bool("next", applied.Next),
 				}
 			})
 		}

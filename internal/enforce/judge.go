@@ -53,6 +53,8 @@ type Applied struct {
 	Limit    *policy.Limit
 	Terms    *policy.Terms
 	Override *control.Override // if Terms are its
+	Next     bool              // Terms are announced ones
+	Trial    bool              // and count in shadow, after an Applied with the present ones
 	Op       store.Op          // zero if Terms.Unlimited
 	Result   store.Result      // set by Admit
 }
@@ -183,8 +185,19 @@ func (q *inquiry) apply(limit *policy.Limit) *Error {
 // add finds the caller's numbers and key under limit.
 func (q *inquiry) add(limit *policy.Limit, cost int64) *Error {
 	terms, override := q.overridden(limit, limit.TermsFor(q.Plan))
+	if override == nil && limit.Next != nil {
+		if next := limit.Next.TermsFor(q.Plan); next != nil {
+			return q.addStaged(limit, terms, next, cost)
+		}
+	}
+	return q.count(Applied{Limit: limit, Terms: terms, Override: override}, cost)
+}
+
+// count adds applied, with the op that counts it.
+func (q *inquiry) count(applied Applied, cost int64) *Error {
+	limit, terms := applied.Limit, applied.Terms
 	if terms.Unlimited {
-		q.Limits = append(q.Limits, Applied{Limit: limit, Terms: terms, Override: override})
+		q.Limits = append(q.Limits, applied)
 		return nil
 	}
 	if q.req != nil && q.req.Blind && needsResponse(limit, terms) {
@@ -192,7 +205,7 @@ func (q *inquiry) add(limit *policy.Limit, cost int64) *Error {
 	}
 	op := store.Op{
 		Space: terms.Space, Rule: terms.Rule, Cost: cost, Prefetch: terms.Prefetch,
-		Shadow: limit.Shadow, OnFailure: q.failureMode(limit),
+		Shadow: limit.Shadow || applied.Trial, OnFailure: q.failureMode(limit),
 	}
 	var err *Error
 	if op.Key, op.TagLen, err = q.keyOf(limit.Name, terms.Per); err != nil {
@@ -205,7 +218,8 @@ func (q *inquiry) add(limit *policy.Limit, cost int64) *Error {
 		}
 		op.Rule = terms.RuleFor(day)
 	}
-	q.Limits = append(q.Limits, Applied{Limit: limit, Terms: terms, Override: override, Op: op})
+	applied.Op = op
+	q.Limits = append(q.Limits, applied)
 	return nil
 }
 

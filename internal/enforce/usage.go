@@ -155,6 +155,7 @@ func (q *inquiry) survey(limits []*policy.Limit) (skipped []Skipped) {
 		}
 		_ = q.add(limit, 1) // only a request's values can be wrong
 	}
+	q.Limits = slices.DeleteFunc(q.Limits, func(a Applied) bool { return a.Trial })
 	return skipped
 }
 

@@ -77,6 +77,13 @@ func checkCosts(r *reader, l *Limit) {
 			tightest, whose = t, "the plan "+quote(plan)
 		}
 	}
+	if n := l.Next; n != nil {
+		for _, t := range append(slices.Collect(maps.Values(n.Plans)), n.Own) {
+			if t != nil && t.admitsAny() && (!tightest.admitsAny() || t.Rule.MaxCost() < tightest.Rule.MaxCost()) {
+				tightest, whose = t, "next"
+			}
+		}
+	}
 	check := func(cost int64, path ...string) {
 		if most := tightest.Rule.MaxCost(); tightest.admitsAny() && cost > most {
 			r.errs.Add(l.Source.Pos(path...), "a cost of %d can never fit: %s admits at most %d at once", cost, whose, most)

@@ -3,6 +3,7 @@ package policy
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -44,6 +45,22 @@ func TestReferenceExamples(t *testing.T) {
 		}
 		if got != example[2] {
 			t.Errorf("%s\n got %q\nwant %q", example[1], got, example[2])
+		}
+	}
+}
+
+func TestPoliciesOnEveryOtherPageAreValid(t *testing.T) {
+	pages, _ := filepath.Glob("../../docs/*.md")
+	isPolicy := regexp.MustCompile(`(?m)^limits:`)
+	for _, page := range append(pages, "../../README.md") {
+		data, err := os.ReadFile(page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, example := range exampleBlock.FindAllSubmatch(data, -1) {
+			if _, err := Parse(page, example[1]); err != nil && isPolicy.Match(example[1]) && example[2] == nil {
+				t.Errorf("%s\n%v", example[1], err)
+			}
 		}
 	}
 }

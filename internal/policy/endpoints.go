@@ -9,10 +9,18 @@ import (
 // Endpoints are the paths that Weir answers itself. An empty one is not answered.
 type Endpoints struct {
 	Usage string
+	Docs  string // the page; its JSON is at Docs + ".json"
 }
 
 var endpointKeys = keys[Endpoints]{
 	{"usage", func(r *reader, to *Endpoints, e entry) { to.Usage = scalar(r, e, parseEndpoint) }},
+	{"docs", func(r *reader, to *Endpoints, e entry) { to.Docs = scalar(r, e, parseEndpoint) }},
+}
+
+func (e Endpoints) check(r *reader, file Source) {
+	if e.Docs != "" && (e.Usage == e.Docs || e.Usage == e.Docs+".json") {
+		r.errs.Add(file.Pos("endpoints", "usage"), "usage: the docs are served at this path; choose another")
+	}
 }
 
 var plainPath = regexp.MustCompile(`^/[A-Za-z0-9_.~/-]+$`)

@@ -29,6 +29,8 @@ type Limit struct {
 	CountStatus []int      // sorted, with 4xx written out; nil counts every request
 	Block       *algo.Rule // of kind algo.Penalty, or nil
 	StartDay    *Attr      // set when start_day is an attribute
+	Regional    bool       // each region counts alone, as the docs then say
+	Next        *Next      // nil if not set
 	Source      Source
 
 	written *draft // for Restate
@@ -64,6 +66,7 @@ type Terms struct {
 	BlockSpace *store.Space // set with Limit.Block
 	Wire       *wire.Limit
 	Prefetch   time.Duration
+	Trial      *Terms // of a Next: the same, with a count of its own
 	Source     Source
 
 	byStartDay []algo.Rule // from day 1, with Limit.StartDay

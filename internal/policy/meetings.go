@@ -29,8 +29,14 @@ func unconditional(limits []*Limit) []*Limit {
 }
 
 func checkMeeting(r *reader, limits []*Limit, where string) (ok bool) {
-	if len(limits) > MaxLimits {
-		r.errs.Add(limits[MaxLimits].Source.Pos(), "%d limits cover %s, and at most %d may", len(limits), where, MaxLimits)
+	counted := slices.Clone(limits)
+	for _, limit := range limits {
+		if limit.Next != nil {
+			counted = append(counted, limit) // its next counts beside it
+		}
+	}
+	if len(counted) > MaxLimits {
+		r.errs.Add(counted[MaxLimits].Source.Pos(), "%d limits cover %s, and at most %d may", len(counted), where, MaxLimits)
 		return false
 	}
 	for i, second := range limits {

@@ -50,10 +50,7 @@ func (l *Limit) Restate(base *Terms, n Numbers) (*Terms, error) {
 		}
 		node = &yamltree.Node{Kind: yamltree.Scalar, Text: unlimited}
 	}
-	d, r := *l.written, new(reader)
-	if !base.Unlimited {
-		d.per, d.prefetch = base.Per, base.Prefetch
-	}
+	d, r := l.written.keyedAs(base), new(reader)
 	if terms := d.restate(r, "an override", entry{Key: "the override", Value: node}); len(r.errs) == 0 {
 		return terms, nil
 	}

@@ -16,6 +16,7 @@ type Plan struct {
 	Name        string // in lower case
 	Description string
 	Weight      int
+	Unpublished bool // the docs give the way to ask, and no numbers
 	Source      Source
 }
 
@@ -44,6 +45,7 @@ func (p *Policy) CheckPlan(name string) error {
 var planKeys = keys[Plan]{
 	{"description", func(r *reader, p *Plan, e entry) { p.Description = scalar(r, e, parseText) }},
 	{"weight", func(r *reader, p *Plan, e entry) { p.Weight = scalar(r, e, countUpTo(1000)) }},
+	{"publish", func(r *reader, p *Plan, e entry) { p.Unpublished = scalar(r, e, publications.parse) == "process" }},
 }
 
 func readPlans(r *reader, e entry) []*Plan {

@@ -24,6 +24,9 @@ type Policy struct {
 	Capacity      *Capacity    // nil if not set
 	Response      Response
 	Endpoints     Endpoints
+	Regional      bool // the default of Limit.Regional
+	Contract      Contract
+	Waivers       []Waiver
 	Source        Source
 }
 
@@ -63,6 +66,7 @@ var policyKeys = keys[Policy]{
 	{"version", func(r *reader, _ *Policy, e entry) { scalar(r, e, parseVersion) }},
 	{"name", func(r *reader, p *Policy, e entry) { p.Name = scalar(r, e, parseText) }},
 	{"docs_url", func(r *reader, p *Policy, e entry) { p.DocsURL, r.hasDocsURL = scalar(r, e, parseURL), true }},
+	{"scope", func(r *reader, p *Policy, e entry) { p.Regional = scalar(r, e, scopes.parse) == "region" }},
 	{"on_store_failure", func(r *reader, p *Policy, e entry) { p.OnFailure = scalar(r, e, failureModes.parse) }},
 	{"identify", func(r *reader, p *Policy, e entry) { p.Identify = readIdentify(r, e) }},
 	{"plans", func(r *reader, p *Policy, e entry) { p.Plans = readPlans(r, e) }},
@@ -71,6 +75,10 @@ var policyKeys = keys[Policy]{
 	{"capacity", readCapacity},
 	{"response", func(r *reader, p *Policy, e entry) { responseKeys.read(r, &p.Response, e) }},
 	{"endpoints", func(r *reader, p *Policy, e entry) { endpointKeys.read(r, &p.Endpoints, e) }},
+	{"overrides", func(r *reader, p *Policy, e entry) { overridesKeys.read(r, &p.Contract, e).require(r, e, "how") }},
+	{"changes", func(r *reader, p *Policy, e entry) { changesKeys.read(r, &p.Contract, e) }},
+	{"terms", func(r *reader, p *Policy, e entry) { contractTermsKeys.read(r, &p.Contract, e) }},
+	{"lint", func(r *reader, p *Policy, e entry) { lintKeys.read(r, p, e) }},
 }
 
 var failureModes = choices[store.FailureMode]{store.FailLocal, store.FailOpen, store.FailClosed}
@@ -85,6 +93,9 @@ func readPolicy(r *reader, root *yamltree.Node) *Policy {
 	}
 	p.Response.Format.DocsURL = p.DocsURL
 	for _, limit := range p.Limits {
+		if !limit.Source.has("scope") {
+			limit.Regional = p.Regional
+		}
 		if !limit.Source.has("routes") {
 			p.General = append(p.General, limit)
 		}
@@ -93,6 +104,7 @@ func readPolicy(r *reader, root *yamltree.Node) *Policy {
 		}
 	}
 	checkMeetings(r, p)
+	p.Endpoints.check(r, p.Source)
 	return p
 }
 

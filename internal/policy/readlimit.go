@@ -53,6 +53,8 @@ var limitKeys = slices.Concat(numberKeys, keys[draft]{
 	{"timezone", func(r *reader, d *draft, e entry) { d.zone = scalar(r, e, parseZone) }},
 	{"start_day", readStartDay},
 	{"plans", func(*reader, *draft, entry) {}}, // read once the limit's own rule is known
+	{"next", func(*reader, *draft, entry) {}},
+	{"scope", func(r *reader, d *draft, e entry) { d.Regional = scalar(r, e, scopes.parse) == "region" }},
 	{"cost", readCost},
 	{"unit", func(r *reader, d *draft, e entry) { d.Unit = scalar(r, e, parseLabel) }},
 	{"count_status", func(r *reader, d *draft, e entry) { d.CountStatus = readStatuses(r, e) }},
@@ -114,7 +116,10 @@ func readLimit(r *reader, l *Limit, e entry) {
 		}
 	}
 	if f.has("plans") {
-		l.Plans = d.readPlanTerms(r)
+		l.Plans = d.readPlanTerms(r, f.entries["plans"])
+	}
+	if f.has("next") && l.Own != nil {
+		l.Next = d.readNext(r, f.entries["next"])
 	}
 	checkCosts(r, l)
 }

@@ -21,7 +21,9 @@ var definitions = map[string][]string{
 	"route": routeKeys.names(), "route_response": routeResponseKeys.names(), "limit": limitKeys.names(),
 	"terms": termsKeys.names(), "cost": costKeys.names(), "response": responseKeys.names(),
 	"endpoints": endpointKeys.names(), "capacity": capacityKeys.names(), "fleet": fleetKeys.names(),
-	"priority": priorityKeys.names(), "graphql": graphQLKeys.names(),
+	"priority": priorityKeys.names(), "graphql": graphQLKeys.names(), "next": nextKeys.names(), "step": stepKeys.names(),
+	"overrides": overridesKeys.names(), "changes": changesKeys.names(), "contract_terms": contractTermsKeys.names(),
+	"lint": lintKeys.names(), "waiver": waiverKeys.names(),
 }
 
 func compile(t *testing.T, definition string) *jsonschema.Schema {

@@ -42,9 +42,9 @@ func (d *draft) sharesPeriod() bool {
 	return d.Own == nil || d.Own.Rule.Calendar.Period == d.quota.period
 }
 
-// readPlanTerms reads plans in a limit.
-func (d *draft) readPlanTerms(r *reader) map[string]*Terms {
-	entries, _ := mapping(r, d.own.entries["plans"], "numbers by plan, such as {pro: {rate: 1000/min}}")
+// readPlanTerms reads plans in a limit, or in its next.
+func (d *draft) readPlanTerms(r *reader, e entry) map[string]*Terms {
+	entries, _ := mapping(r, e, "numbers by plan, such as {pro: {rate: 1000/min}}")
 	byPlan := make(map[string]*Terms, len(entries))
 	for _, child := range entries {
 		if _, err := r.plans.find(child.Key); err != nil {
@@ -52,11 +52,20 @@ func (d *draft) readPlanTerms(r *reader) map[string]*Terms {
 		}
 		name := strings.ToLower(child.Key)
 		child.Key = "the plan " + quote(child.Key)
-		if terms := d.restate(r, "a plan", child); terms != nil {
+		if terms := d.keyedAs(d.TermsFor(name)).restate(r, "a plan", child); terms != nil {
 			byPlan[name] = terms
 		}
 	}
 	return byPlan
+}
+
+// keyedAs returns the draft with the per and prefetch of base, for numbers that take its place.
+func (d *draft) keyedAs(base *Terms) *draft {
+	keyed := *d
+	if base != nil && !base.Unlimited {
+		keyed.per, keyed.prefetch = base.Per, base.Prefetch
+	}
+	return &keyed
 }
 
 // restate reads other numbers for the limit. Kind says whose they are, as "a plan" does.

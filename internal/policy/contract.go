@@ -1,0 +1,76 @@
+package policy
+
+import "time"
+
+// Contract is what a policy promises its callers, beyond the numbers. Only the docs and lint read it.
+type Contract struct {
+	OverrideHow      string
+	OverrideLeadTime time.Duration // 0 if not set
+	Notice           time.Duration // before a limit is tightened; 0 if not set
+	SLA              *bool         // nil if not set
+	Abuse            string
+}
+
+var parsePeriod = durationUpTo(10*year, "10 years")
+
+var (
+	overridesKeys = keys[Contract]{
+		{"how", func(r *reader, c *Contract, e entry) { c.OverrideHow = scalar(r, e, parseFilled) }},
+		{"lead_time", func(r *reader, c *Contract, e entry) { c.OverrideLeadTime = scalar(r, e, parsePeriod) }},
+	}
+	changesKeys = keys[Contract]{
+		{"notice", func(r *reader, c *Contract, e entry) { c.Notice = scalar(r, e, parsePeriod) }},
+	}
+	contractTermsKeys = keys[Contract]{
+		{"sla", func(r *reader, c *Contract, e entry) { c.SLA = new(scalar(r, e, parseBool)) }},
+		{"abuse", func(r *reader, c *Contract, e entry) { c.Abuse = scalar(r, e, parseFilled) }},
+	}
+)
+
+var (
+	scopes       = choices[word]{"global", "region"}
+	publications = choices[word]{"numbers", "process"}
+)
+
+// LintRules are the rules of weir lint, which a policy can waive.
+var LintRules = []string{
+	"no-burst-headroom", "shared-bucket", "ietf-only-headers", "algorithm-mismatch", "caller-chosen-key",
+	"auth-fails-open", "inverted-plans", "unreachable-limit", "short-notice", "no-override-path", "sla-unstated",
+}
+
+// Waiver silences one lint rule.
+type Waiver struct {
+	Rule   string
+	Limit  *Limit // nil for the whole policy
+	Reason string
+	Source Source
+
+	policy *Policy
+}
+
+var lintKeys = keys[Policy]{
+	{"waive", func(r *reader, p *Policy, e entry) {
+		p.Waivers = mappings(r, e, "a waiver", func(r *reader, e entry) Waiver {
+			w := Waiver{Source: Source{e}, policy: p}
+			waiverKeys.read(r, &w, e).require(r, e, "rule", "reason")
+			return w
+		})
+	}},
+}
+
+var waiverKeys = keys[Waiver]{
+	{"rule", func(r *reader, w *Waiver, e entry) { w.Rule = string(scalar(r, e, words(LintRules).parse)) }},
+	{"limit", func(r *reader, w *Waiver, e entry) {
+		if len(w.policy.Limits) > 0 {
+			w.Limit = scalar(r, e, w.policy.Limit)
+		}
+	}},
+	{"reason", func(r *reader, w *Waiver, e entry) { w.Reason = scalar(r, e, parseFilled) }},
+}
+
+func words(names []string) (c choices[word]) {
+	for _, name := range names {
+		c = append(c, word(name))
+	}
+	return c
+}

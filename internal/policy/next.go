@@ -1,0 +1,150 @@
+package policy
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/internal/store"
+	"github.com/weir/weir/internal/yamltree"
+)
+
+// Next is a limit's announced numbers, and when they come.
+type Next struct {
+	Own       *Terms            // nil if the limit's own numbers stay
+	Plans     map[string]*Terms // of the plans that change
+	Announced time.Time         // zero if not set
+	Emergency string            // why there is no notice, or ""
+	Steps     []Step            // at least one; dates and shares both rise
+	Source    Source
+
+	limit *Limit
+}
+
+// Step is the share of callers, from 0 to 1, who have the new numbers from a date on.
+type Step struct {
+	From  time.Time
+	Share float64
+}
+
+// TermsFor returns a plan's coming numbers, or nil if they do not change.
+func (n *Next) TermsFor(plan string) *Terms {
+	if terms := n.Plans[plan]; terms != nil || n.limit.Plans[plan] != nil {
+		return terms
+	}
+	return n.Own
+}
+
+// ShareAt returns the share of callers who have the new numbers at a time.
+func (n *Next) ShareAt(now time.Time) (share float64) {
+	for _, step := range n.Steps {
+		if !now.Before(step.From) {
+			share = step.Share
+		}
+	}
+	return share
+}
+
+// Reaches reports whether a caller has the new numbers. Each has a fixed place in line, the same on
+// every instance and in every release, so nobody is moved back as the share grows.
+func (n *Next) Reaches(caller string, now time.Time) bool {
+	share := n.ShareAt(now)
+	if share == 0 || share == 1 {
+		return share == 1
+	}
+	sum := sha256.Sum256([]byte(n.limit.Name + "\n" + caller))
+	return float64(binary.BigEndian.Uint32(sum[:])) < share*(math.MaxUint32+1)
+}
+
+// The numbers and plans are read as a plan's are, once the other keys are set apart.
+var nextKeys = slices.Concat(deferred[Next](append(numberKeys.names(), "plans")...), keys[Next]{
+	{"announced", func(r *reader, n *Next, e entry) { n.Announced = scalar(r, e, parseDate) }},
+	{"emergency", func(r *reader, n *Next, e entry) { n.Emergency = scalar(r, e, parseFilled) }},
+	{"steps", readSteps},
+})
+
+// deferred is keys that are accepted, and read later.
+func deferred[T any](names ...string) keys[T] {
+	k := make(keys[T], len(names))
+	for i, name := range names {
+		k[i].name, k[i].read = name, func(*reader, *T, entry) {}
+	}
+	return k
+}
+
+func (d *draft) readNext(r *reader, e entry) *Next {
+	n := &Next{Source: Source{e}, limit: d.Limit}
+	f := nextKeys.read(r, n, e)
+	f.require(r, e, "steps")
+	numbers := &yamltree.Node{Kind: yamltree.Map, Pos: e.Value.Pos}
+	for _, key := range numberKeys.names() {
+		if f.has(key) {
+			numbers.Entries = append(numbers.Entries, f.entries[key])
+		}
+	}
+	switch {
+	case numbers.Entries != nil:
+		n.Own = withTrial(d.restate(r, "next", entry{Key: e.Key, Pos: e.Pos, Value: numbers}))
+	case f.lacks("plans") && !slices.ContainsFunc(measures, func(key string) bool { return f.faulty[key] }):
+		r.errs.Add(e.Pos, "next needs the coming numbers, such as rate: 300/min, or plans")
+	}
+	if f.has("plans") {
+		n.Plans = d.readPlanTerms(r, f.entries["plans"])
+	}
+	for plan, terms := range n.Plans {
+		if withTrial(terms); !terms.Unlimited && !slices.Equal(terms.Per, d.keyedAs(d.TermsFor(plan)).per) {
+			r.errs.Add(terms.Source.Pos("per"), "next changes numbers, and cannot change per")
+		}
+	}
+	if d.Own != nil && len(d.Own.Per) == 0 && n.Own != nil && len(n.Steps) > 0 && n.Steps[0].Share < 1 {
+		r.errs.Add(f.entries["steps"].Pos, "a global limit has one count, so it changes for all at once; write share: 100%%")
+	}
+	return n
+}
+
+// withTrial gives terms a count of their own, for as long as they run in shadow.
+func withTrial(t *Terms) *Terms {
+	if t != nil && !t.Unlimited {
+		t.Trial = new(*t)
+		t.Trial.Space = store.NewSpace(t.Space.Name, t.Rule, "next:"+scope(t.Per))
+	}
+	return t
+}
+
+var stepKeys = keys[Step]{
+	{"from", func(r *reader, s *Step, e entry) { s.From = scalar(r, e, parseDate) }},
+	{"share", func(r *reader, s *Step, e entry) { s.Share = scalar(r, e, parseShare) }},
+}
+
+func readSteps(r *reader, n *Next, e entry) {
+	var last Step
+	n.Steps = mappings(r, e, "a step", func(r *reader, e entry) Step {
+		step, before := Step{Share: 1}, len(r.errs)
+		stepKeys.read(r, &step, e).require(r, e, "from")
+		if len(r.errs) > before {
+			return step
+		}
+		if !step.From.After(last.From) || step.Share <= last.Share {
+			r.errs.Add(e.Pos, "a step needs a later date and a larger share than the one before it, and a share above 0%%")
+		}
+		last = step
+		return step
+	})
+	if len(n.Steps) == 0 {
+		r.errs.Add(e.Pos, "steps is empty; add one, such as {from: 2027-03-01, share: 100%%}")
+	}
+}
+
+// parseDate takes a day to start at midnight UTC.
+func parseDate(text string) (time.Time, error) {
+	for _, layout := range []string{time.DateOnly, time.RFC3339} {
+		if date, err := time.Parse(layout, strings.ToUpper(text)); err == nil && date.Unix() > 0 {
+			return date.UTC(), nil
+		}
+	}
+	return time.Time{}, fmt.Errorf("%s is not a date; write 2027-03-01, or 2027-03-01T09:00:00+01:00", quote(text))
+}
