@@ -31,7 +31,7 @@ var (
 	ErrMalformed = errors.New("the text is not a receipt that this version of Weir can read")
 	ErrForeign   = errors.New("the receipt was changed, or was not issued by this fleet")
 	ErrExpired   = errors.New("the receipt's hold is over")
-	ErrElsewhere = errors.New("the receipt was issued without Redis, and settles only on the instance that issued it")
+	ErrElsewhere = errors.New("the receipt was issued without Redis, and settles only in the process that issued it")
 )
 
 // A receipt is settled by whoever takes its one slot, which is never released.
@@ -57,9 +57,9 @@ type Desk struct {
 	issued   atomic.Int64
 }
 
-// NewDesk returns the desk of an instance in fleet.
-func NewDesk(enforcer *enforce.Enforcer, fleet *control.Fleet) *Desk {
-	return &Desk{enforcer: enforcer, fleet: fleet, id: rand.Uint64()}
+// NewDesk returns the desk of the instance that enforcer runs in.
+func NewDesk(enforcer *enforce.Enforcer) *Desk {
+	return &Desk{enforcer: enforcer, fleet: enforcer.Fleet(), id: rand.Uint64()}
 }
 
 // Issue returns a receipt that lasts for hold. It needs no store.
@@ -91,7 +91,8 @@ func (d *Desk) Read(ctx context.Context, text string) (*Receipt, error) {
 // fails halfway, the charges stand: a receipt is never counted twice.
 func (d *Desk) Settle(r *Receipt, outcome enforce.Outcome) (repeated bool, err error) {
 	left := time.UnixMilli(r.expires).Sub(d.now())
-	local := slices.ContainsFunc(r.Charges, isLocal)
+	// A data directory keeps the secret across a restart, and not the record of what was settled.
+	local := d.enforcer.Engine().Shared == nil || slices.ContainsFunc(r.Charges, isLocal)
 	switch {
 	case left <= 0:
 		return false, ErrExpired

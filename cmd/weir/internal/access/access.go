@@ -53,7 +53,7 @@ func (g Guard) Direct(next http.Handler) http.Handler {
 		switch {
 		case !namesLoopback(r.Host):
 			forbid(w, "Without --token, the Host must be localhost or a loopback address.")
-		case sameOrigin.Check(r) != nil:
+		case isCrossOrigin(r):
 			forbid(w, "Without --token, a web page of another origin may not call this service.")
 		default:
 			next.ServeHTTP(w, r)
@@ -89,6 +89,11 @@ func (g Guard) Relayed(next http.Handler) http.Handler {
 func (g Guard) matches(token string) bool {
 	hash := sha256.Sum256([]byte(token))
 	return subtle.ConstantTimeCompare(hash[:], g.hash[:]) == 1
+}
+
+// isCrossOrigin judges every method as a POST, since even a GET costs the store a call.
+func isCrossOrigin(r *http.Request) bool {
+	return sameOrigin.Check(&http.Request{Method: http.MethodPost, Host: r.Host, Header: r.Header}) != nil
 }
 
 // namesLoopback is false of any name that its owner could point at this machine.

@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"github.com/weir/weir/cmd/weir/internal/access"
-	"github.com/weir/weir/internal/control"
 	"github.com/weir/weir/internal/enforce"
 	"github.com/weir/weir/internal/floodlog"
+	"github.com/weir/weir/internal/policy"
 	"github.com/weir/weir/internal/receipt"
 )
 
@@ -35,12 +35,12 @@ type Service struct {
 	stop      context.CancelFunc
 }
 
-// New returns the service of one instance in fleet.
-func New(enforcer *enforce.Enforcer, fleet *control.Fleet, guard access.Guard, logger *slog.Logger) *Service {
+// New returns the service, and logs the limits that forward auth cannot enforce.
+func New(enforcer *enforce.Enforcer, guard access.Guard, logger *slog.Logger) *Service {
 	ctx, stop := context.WithCancel(context.Background())
 	s := &Service{
 		enforcer:  enforcer,
-		receipts:  receipt.NewDesk(enforcer, fleet),
+		receipts:  receipt.NewDesk(enforcer),
 		logger:    logger,
 		unsettled: floodlog.New(logger, "a receipt was not settled"),
 		stop:      stop,
@@ -52,7 +52,8 @@ func New(enforcer *enforce.Enforcer, fleet *control.Fleet, guard access.Guard, l
 		"/v1/auth/nginx":   guard.Relayed(forNginx(endpoint(s.auth))),
 		"/v1/openapi.yaml": only(http.MethodGet, describe),
 	}
-	go s.watchBlindSpots(ctx, s.noteBlindSpots(nil))
+	p := enforcer.Policy()
+	go s.watchBlindSpots(ctx, p, s.noteBlindSpots(p, nil))
 	return s
 }
 
@@ -113,7 +114,7 @@ func refuse(w http.ResponseWriter, r *http.Request, a *enforce.Admission) {
 	a.Refusal.Write(w, r.Method, contentType, body)
 }
 
-func (s *Service) watchBlindSpots(ctx context.Context, named []string) {
+func (s *Service) watchBlindSpots(ctx context.Context, seen *policy.Policy, named []string) {
 	ticker := time.NewTicker(watchInterval)
 	defer ticker.Stop()
 	for {
@@ -121,14 +122,16 @@ func (s *Service) watchBlindSpots(ctx context.Context, named []string) {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
-			named = s.noteBlindSpots(named)
+			if p := s.enforcer.Policy(); p != seen {
+				seen, named = p, s.noteBlindSpots(p, named)
+			}
 		}
 	}
 }
 
 // noteBlindSpots returns the limits that forward auth cannot enforce, and logs them unless they are those named before.
-func (s *Service) noteBlindSpots(named []string) []string {
-	spots := enforce.BlindSpots(s.enforcer.Policy())
+func (s *Service) noteBlindSpots(p *policy.Policy, named []string) []string {
+	spots := enforce.BlindSpots(p)
 	switch {
 	case slices.Equal(spots, named):
 	case len(spots) == 0:

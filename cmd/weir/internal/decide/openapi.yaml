@@ -59,7 +59,7 @@ paths:
         "401": {$ref: "#/components/responses/NoToken"}
         "403": {$ref: "#/components/responses/Wrong"}
         "409":
-          description: "`receipt_not_here`: it was issued without Redis, and settles only on the instance that issued it."
+          description: "`receipt_not_here`: it was issued without Redis, and settles only in the process that issued it."
           content: &problem
             application/problem+json:
               schema: {$ref: "#/components/schemas/Problem"}
@@ -240,7 +240,11 @@ components:
       required: [settled, repeated]
       properties:
         settled: {type: boolean, enum: [true]}
-        repeated: {type: boolean, description: "The receipt had been settled before, so this call changed nothing."}
+        repeated:
+          type: boolean
+          description: >-
+            The receipt had been settled before, so this call changed nothing.
+            A call with no slot to release, status to judge or cost to correct is not recorded, and is never repeated.
     Problem:
       type: object
       description: RFC 9457.
