@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -206,7 +207,8 @@ func TestStartsWhileRedisIsDown(t *testing.T) {
 
 	redis.Restart()
 	checkExactAgain(t, weir, redis)
-	if keys, err := redis.Do("KEYS", "*").AsStrSlice(); len(keys) != 1 || !strings.HasPrefix(keys[0], "shop") {
-		t.Errorf("Redis has the keys %q (%v), want one with the prefix", keys, err)
+	keys, err := redis.Do("KEYS", "*").AsStrSlice()
+	if len(keys) == 0 || slices.ContainsFunc(keys, func(key string) bool { return !strings.HasPrefix(key, "shop") }) {
+		t.Errorf("Redis has the keys %q (%v), want all with the prefix", keys, err)
 	}
 }

@@ -96,7 +96,17 @@ type answer struct {
 
 func get(t *testing.T, url string) answer {
 	t.Helper()
-	response, err := client.Get(url)
+	return send(t, http.MethodGet, url, "", nil)
+}
+
+func send(t *testing.T, method, url, text string, header http.Header) answer {
+	t.Helper()
+	request, err := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	request.Header = header
+	response, err := client.Do(request)
 	if err != nil {
 		t.Fatal(err)
 	}

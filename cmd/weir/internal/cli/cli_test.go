@@ -69,7 +69,13 @@ func TestWrongCalls(t *testing.T) {
 		{"", "serv", `(?s)unknown command "serv".*serve`},
 		{"", "serve --limt 1/s", `unknown flag: --limt; see "weir serve --help"`},
 		{"", "serve redis://:hunter2@" + free, `flags only`},
-		{"", "serve --limit 1/s", `needs the URL.*--upstream`},
+		{"", "serve --limit 1/s --listen :0", `--listen: :0 is open to other machines.*--token`},
+		{"", good + " --admin :0", `--admin: :0 is open to other machines.*--token`},
+		{"", "demo --admin :0", `--admin: :0 is open to other machines.*no token`},
+		{"WEIR_TOKEN=hunter2 hunter2", good, `WEIR_TOKEN: .*no spaces`},
+		{"WEIR_DATA=kept", good + " --store redis://" + free, `WEIR_DATA and --store both keep`},
+		{"", good + " --data bad.yaml", `(?s)data directory.*bad.yaml`},
+		{"", serve + " --policy bad.yaml --data kept", `(?m)^bad.yaml:2:\d+: `},
 		{"", serve, `needs limits.*--limit.*--policy`},
 		{"WEIR_POLICY=a.yaml", good, `--limit and WEIR_POLICY both`},
 		{"", serve + " --limit 100", `--limit: .*100`},
@@ -102,6 +108,15 @@ func TestWrongCalls(t *testing.T) {
 				t.Errorf("weir %s: exit code %d, stdout %q, stderr %q", c.line, code, stdout, stderr)
 			}
 		})
+	}
+}
+
+func TestTokenOpensTheListenersToOtherMachines(t *testing.T) {
+	for _, role := range []string{"", " --upstream http://" + testenv.FreeAddr(t)} {
+		code, _, stderr := run(t, "serve --limit 1/s --listen :0 --admin :0 --token hunter2"+role)
+		if code != 0 || !strings.Contains(stderr, "serving") || strings.Contains(stderr, "hunter2") {
+			t.Errorf("exit code %d, stderr %q", code, stderr)
+		}
 	}
 }
 

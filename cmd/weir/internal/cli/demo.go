@@ -16,6 +16,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/weir/weir/cmd/weir/internal/access"
 	"github.com/weir/weir/cmd/weir/internal/server"
 	"github.com/weir/weir/gate"
 )
@@ -40,7 +41,7 @@ and keeps serving so that you can try it. If a port is taken, it picks a free on
 	}
 	cmd.Flags().SortFlags = false
 	cmd.Flags().StringVar(&c.listen, "listen", defaultListen, "the `ADDRESS` for callers")
-	cmd.Flags().StringVar(&c.admin, "admin", defaultAdmin, "the `ADDRESS` for /healthz and /readyz")
+	cmd.Flags().StringVar(&c.admin, "admin", defaultAdmin, "the `ADDRESS` for health checks and the admin API")
 	return cmd
 }
 
@@ -55,6 +56,10 @@ func (c *demoCommand) run(cmd *cobra.Command) error {
 		return blame(cmd.Flags(), "admin", err)
 	}
 	defer admin.Close()
+	if !(access.Guard{}).Suffices(admin.Addr()) {
+		return blame(cmd.Flags(), "admin",
+			fmt.Errorf("%s is open to other machines, and the demo's admin API has no token; use 127.0.0.1", c.admin))
+	}
 
 	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
 	g, err := gate.Parse([]byte(demoPolicy), gate.WithLogger(log))

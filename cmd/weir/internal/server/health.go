@@ -4,6 +4,9 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+
+	"github.com/weir/weir/cmd/weir/internal/admin"
+	"github.com/weir/weir/internal/seal"
 )
 
 // readiness is the body of /readyz.
@@ -28,8 +31,10 @@ func (s *Server) readiness() readiness {
 	return state
 }
 
+// adminHandler leaves the probes unguarded, since those who send them have no token.
 func (s *Server) adminHandler() http.Handler {
 	mux := http.NewServeMux()
+	mux.Handle("/v1/", admin.New(seal.Open(s.Gate), s.Guard, s.Log))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
 		_, _ = io.WriteString(w, "ok\n")

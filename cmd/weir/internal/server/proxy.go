@@ -2,13 +2,13 @@ package server
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"strings"
 	"sync"
 	"time"
 
@@ -75,8 +75,14 @@ func setForwardingHeaders(r *httputil.ProxyRequest, j *enforce.Judgement) {
 		}
 	}
 	clientHeader := http.CanonicalHeaderKey(cmp.Or(j.Policy.Identify.Client.Header, clientip.DefaultHeader))
-	delete(out, clientHeader)
-	delete(out, "X-Real-Ip") // many frameworks believe it before X-Forwarded-For
+	for name := range out {
+		// Servers that follow CGI take an underscore for a hyphen. Many frameworks believe X-Real-IP first.
+		switch http.CanonicalHeaderKey(strings.ReplaceAll(name, "_", "-")) {
+		case clientHeader, "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-Ip":
+			delete(out, name)
+		}
+	}
+	delete(out, clientHeader) // its own name may have an underscore
 	keep(clientHeader, "X-Forwarded-For")
 	r.SetXForwarded()
 	keep("X-Forwarded-Host", "X-Forwarded-Proto")
@@ -106,19 +112,8 @@ func (p *proxy) fail(w http.ResponseWriter, r *http.Request, err error) {
 	writeProblem(w, http.StatusBadGateway, "upstream_unavailable", "The API is unreachable, or gave no valid answer.")
 }
 
-// problem is an RFC 9457 body.
-type problem struct {
-	Title  string `json:"title"`
-	Status int    `json:"status"`
-	Detail string `json:"detail"`
-	Code   string `json:"code"`
-}
-
 func writeProblem(w http.ResponseWriter, status int, code, detail string) {
-	w.Header().Set("Content-Type", "application/problem+json")
-	w.Header().Set("Cache-Control", "no-store")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(problem{http.StatusText(status), status, detail, code})
+	(&enforce.Error{Status: status, Code: code, Detail: detail}).Write(w)
 }
 
 // bufferPool keeps pointers to arrays, which go in and out of a sync.Pool with no allocation.

@@ -13,47 +13,74 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weir/weir/gate"
 	"github.com/weir/weir/internal/testenv"
 )
 
 var quiet = slog.New(slog.DiscardHandler)
 
-// startProxy serves the proxy alone before the path /base of upstream, and returns its address.
-func startProxy(t *testing.T, upstream http.HandlerFunc) string {
+const roomy = "limits: {api: {rate: 1/h, burst: 10}}\n"
+
+// startProxy serves the proxy under policy, before the path /base of upstream, and returns its address.
+func startProxy(t *testing.T, policy string, upstream http.HandlerFunc) string {
 	t.Helper()
+	g, err := gate.Parse([]byte(policy), gate.WithLogger(quiet))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = g.Close() })
 	back := httptest.NewServer(upstream)
 	t.Cleanup(back.Close)
 	p := newProxy(&url.URL{Scheme: "http", Host: back.Listener.Addr().String(), Path: "/base"}, time.Minute, quiet)
 	t.Cleanup(p.close)
 	front := httptest.NewUnstartedServer(nil)
-	front.Config = newHTTPServer(context.Background(), p, p.failures)
+	front.Config = newHTTPServer(context.Background(), g.Handler(p), p.failures)
 	front.Start()
 	t.Cleanup(front.Close)
 	return front.Listener.Addr().String()
 }
 
-func exchange(t *testing.T, address, request string) (int, http.Header) {
+// caller is a connection on which a test speaks HTTP by hand.
+type caller struct {
+	t *testing.T
+	net.Conn
+	in *bufio.Reader
+}
+
+func dial(t *testing.T, address string) caller {
 	t.Helper()
 	conn, err := net.Dial("tcp", address)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer conn.Close()
+	t.Cleanup(func() { _ = conn.Close() })
 	_ = conn.SetDeadline(time.Now().Add(testenv.Patience))
-	if _, err := io.WriteString(conn, request); err != nil {
-		t.Fatal(err)
+	return caller{t, conn, bufio.NewReader(conn)}
+}
+
+// say sends text and reads the header of one response, whose body is left in c.in.
+func (c caller) say(text string) (int, http.Header) {
+	c.t.Helper()
+	if _, err := io.WriteString(c, text); err != nil {
+		c.t.Fatal(err)
 	}
-	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	response, err := http.ReadResponse(c.in, nil) //nolint:bodyclose // that would read a stream to its end
 	if err != nil {
-		t.Fatal(err)
+		c.t.Fatal(err)
 	}
-	defer response.Body.Close()
 	return response.StatusCode, response.Header
+}
+
+func exchange(t *testing.T, address, request string) (int, http.Header) {
+	t.Helper()
+	c := dial(t, address)
+	defer c.Close()
+	return c.say(request)
 }
 
 func TestProxyChangesOnlyTheForwardingHeaders(t *testing.T) {
 	seen := make(chan *http.Request, 1)
-	address := startProxy(t, func(w http.ResponseWriter, r *http.Request) {
+	address := startProxy(t, roomy, func(w http.ResponseWriter, r *http.Request) {
 		seen <- r.Clone(r.Context())
 		w.Header()["Content-Type"] = nil
 		_, _ = io.WriteString(w, "<html>")
@@ -61,7 +88,7 @@ func TestProxyChangesOnlyTheForwardingHeaders(t *testing.T) {
 	const target = "/a%2Fb//c?z=1;y=%zz&a=2"
 	status, header := exchange(t, address, "GET "+target+" HTTP/1.1\r\nHost: api.example\r\nAuthorization: Bearer x\r\n"+
 		"X-Forwarded-For: 192.0.2.1\r\nX-Forwarded-Proto: https\r\nX-Forwarded-Host: other.example\r\n"+
-		"Forwarded: for=192.0.2.1\r\nX-Real-IP: 192.0.2.1\r\n\r\n")
+		"Forwarded: for=192.0.2.1\r\nX-Real-IP: 192.0.2.1\r\nX_Forwarded_For: 192.0.2.1\r\n\r\n")
 	if status != http.StatusOK || header["Content-Type"] != nil {
 		t.Fatalf("the caller got %d with %v", status, header)
 	}
@@ -69,14 +96,15 @@ func TestProxyChangesOnlyTheForwardingHeaders(t *testing.T) {
 	var got strings.Builder
 	_ = r.Header.Write(&got)
 	const want = "Authorization: Bearer x\r\n" +
-		"X-Forwarded-For: 127.0.0.1\r\nX-Forwarded-Host: api.example\r\nX-Forwarded-Proto: http\r\n"
+		"X-Forwarded-For: 127.0.0.1\r\nX-Forwarded-Host: api.example\r\nX-Forwarded-Proto: http\r\n" +
+		"X-Weir-Plan: anonymous\r\n"
 	if r.RequestURI != "/base"+target || r.Host != "api.example" || got.String() != want {
 		t.Errorf("the upstream got %s for %s with:\n%s", r.RequestURI, r.Host, &got)
 	}
 }
 
 func TestBadRequestsAreNotBlamedOnTheUpstream(t *testing.T) {
-	address := startProxy(t, func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) })
+	address := startProxy(t, roomy, func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) })
 	const start = "POST / HTTP/1.1\r\nHost: a\r\n"
 	for want, rest := range map[int]string{
 		200: "Cookie: " + strings.Repeat("x", 60<<10) + "\r\nContent-Length: 2\r\n\r\nhi",

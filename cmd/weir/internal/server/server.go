@@ -14,7 +14,6 @@ import (
 	"github.com/weir/weir/cmd/weir/internal/access"
 	"github.com/weir/weir/cmd/weir/internal/decide"
 	"github.com/weir/weir/gate"
-	"github.com/weir/weir/internal/control"
 	"github.com/weir/weir/internal/seal"
 	"github.com/weir/weir/redisstore"
 )
@@ -34,7 +33,7 @@ type Server struct {
 	Gate            *gate.Gate
 	Store           *redisstore.Store // the gate's store, or nil if it counts in memory
 	Upstream        *url.URL          // nil for the decision service
-	Guard           access.Guard      // of the decision service
+	Guard           access.Guard      // of the admin API and the decision service
 	UpstreamTimeout time.Duration     // for the start of a response
 	StopTimeout     time.Duration
 	Log             *slog.Logger
@@ -45,9 +44,9 @@ type Server struct {
 }
 
 // Run serves until ctx ends or a listener fails. It then closes public, and gives running
-// requests StopTimeout to finish. The admin listener answers to the end.
+// requests StopTimeout to finish. The admin listener answers to the end. The gate stays open.
 func (s *Server) Run(ctx context.Context, public, admin net.Listener) error {
-	handler, role, closeHandler := s.publicHandler(ctx)
+	handler, role, closeHandler := s.publicHandler()
 	defer closeHandler()
 	connectionErrors := newErrorLog(s.Log, "connection failed")
 	defer connectionErrors.Flush()
@@ -55,8 +54,7 @@ func (s *Server) Run(ctx context.Context, public, admin net.Listener) error {
 	requests, cut := context.WithCancel(context.WithoutCancel(ctx))
 	defer cut()
 	front := newHTTPServer(requests, s.count(handler), connectionErrors)
-	back := newHTTPServer(requests, s.adminHandler(), connectionErrors)
-	defer back.Close()
+	back := newHTTPServer(context.WithoutCancel(ctx), s.adminHandler(), connectionErrors)
 
 	failed := make(chan error, 2)
 	go func() { failed <- front.Serve(stallListener{public, stallTimeout}) }()
@@ -71,22 +69,19 @@ func (s *Server) Run(ctx context.Context, public, admin net.Listener) error {
 		err = fmt.Errorf("a listener failed: %w", cause)
 	}
 	s.stop(front, cut)
+	stopAdmin(back)
+	s.Log.Info("stopped")
 	return err
 }
 
 // publicHandler returns what callers meet, how the log describes it, and what ends it.
-func (s *Server) publicHandler(ctx context.Context) (http.Handler, slog.Attr, func()) {
+func (s *Server) publicHandler() (http.Handler, slog.Attr, func()) {
 	if s.Upstream != nil {
 		proxy := newProxy(s.Upstream, s.UpstreamTimeout, s.Log)
 		return s.Gate.Handler(proxy), slog.String("upstream", s.Upstream.String()), proxy.close
 	}
-	enforcer := seal.Open(s.Gate)
-	fleet := control.Open(ctx, enforcer.Engine().Shared, s.Log)
-	service := decide.New(enforcer, fleet, s.Guard, s.Log)
-	return service, slog.String("mode", "decisions"), func() {
-		service.Close()
-		fleet.Close()
-	}
+	service := decide.New(seal.Open(s.Gate), s.Guard, s.Log)
+	return service, slog.String("mode", "decisions"), service.Close
 }
 
 func newHTTPServer(requests context.Context, handler http.Handler, errs errorLog) *http.Server {
@@ -121,7 +116,14 @@ func (s *Server) stop(front *http.Server, cut context.CancelFunc) {
 	_ = front.Close() // Shutdown has closed the listener, which is all that can fail
 	cut()
 	s.waitForHandlers(time.Now().Add(releaseTimeout))
-	s.Log.Info("stopped")
+}
+
+// stopAdmin lets a change that is under way be written and answered.
+func stopAdmin(back *http.Server) {
+	ctx, cancel := context.WithTimeout(context.Background(), releaseTimeout)
+	defer cancel()
+	_ = back.Shutdown(ctx) // what it leaves is closed next
+	_ = back.Close()
 }
 
 // waitForHandlers returns how many are still running when none is or the deadline has come.
