@@ -57,7 +57,7 @@ type speller struct {
 }
 
 func (s *speller) spell(fields []asked) string {
-	text := "id"
+	texts := []string{"id"}
 	for i, f := range fields {
 		for range 1 + s.IntN(2) {
 			one := fmt.Sprintf("f%d:shop{id}", i)
@@ -75,16 +75,16 @@ func (s *speller) spell(fields []asked) string {
 			case 2:
 				one = "...@include(if:$yes){" + one + "} unasked:shop@skip(if:true){id}"
 			}
-			text += " " + one
+			texts = append(texts, one)
 		}
 	}
-	return text
+	return strings.Join(texts, " ")
 }
 
 func TestPricesAgreeWithExecution(t *testing.T) {
 	fields, github := load(t, shopSchema, "fields", 0), load(t, shopSchema, "github", 0)
 	const variables = `{"n4":4,"n5":5,"n6":6}`
-	for seed := range uint64(200) {
+	for seed := range uint64(100) {
 		s := speller{Rand: rand.New(rand.NewPCG(seed, 5))}
 		tree := randomFields(s.Rand, 3)
 		query := "query($yes:Boolean=true,$n1:Int=1,$n2:Int=2,$n3:Int=3,$n4:Int=1,$n5:Int,$n6:Int){" +

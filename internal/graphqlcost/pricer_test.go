@@ -144,12 +144,13 @@ func TestDoublingFragmentsTakeFewSteps(t *testing.T) {
 		"parent{...N} parent{...N}":     31,
 		"a:parent{...N} b:parent{...N}": 1<<31 - 1,
 	} {
-		query := "{shop{...F0}} fragment F30 on Shop{id}"
+		query := []byte("{shop{...F0}} fragment F30 on Shop{id}")
 		for i := range 30 {
-			query += fmt.Sprintf(" fragment F%d on Shop{%s}", i, strings.ReplaceAll(body, "N", fmt.Sprint("F", i+1)))
+			query = fmt.Appendf(query, " fragment F%d on Shop{%s}",
+				i, strings.ReplaceAll(body, "N", fmt.Sprint("F", i+1)))
 		}
 		var steps budget
-		price, err := p.price(request{calls: []call{{query: query}}}, &steps)
+		price, err := p.price(request{calls: []call{{query: string(query)}}}, &steps)
 		if err != nil || price.Cost != want || steps > 1000 {
 			t.Fatalf("%s: %+v and %v in %d steps, want the cost %d", body, price, err, steps, want)
 		}
@@ -162,16 +163,18 @@ func TestDoublingFragmentsTakeFewSteps(t *testing.T) {
 // Each path through a and b merges a different set of fields, so nothing can be shared.
 func TestExponentialMergingRunsOutOfSteps(t *testing.T) {
 	const depth = 24
-	query := fmt.Sprintf("{shop{...F0}} fragment F%d on Shop{id}", depth)
+	query := fmt.Appendf(nil, "{shop{...F0}} fragment F%d on Shop{id}", depth)
 	for i := range depth {
-		query += fmt.Sprintf(" fragment F%d on Shop{a:parent{...F%d ...G%[2]d_%[1]d} b:parent{...F%[2]d}}", i, i+1)
-		query += fmt.Sprintf(" fragment G%d_%d on Shop{id}", depth, i)
+		query = fmt.Appendf(query, " fragment F%d on Shop{a:parent{...F%d ...G%[2]d_%[1]d} b:parent{...F%[2]d}}",
+			i, i+1)
+		query = fmt.Appendf(query, " fragment G%d_%d on Shop{id}", depth, i)
 		for j := range i {
-			query += fmt.Sprintf(" fragment G%d_%d on Shop{a:parent{...G%d_%[2]d} b:parent{...G%[3]d_%[2]d}}", i, j, i+1)
+			query = fmt.Appendf(query, " fragment G%d_%d on Shop{a:parent{...G%d_%[2]d} b:parent{...G%[3]d_%[2]d}}",
+				i, j, i+1)
 		}
 	}
 	var steps budget
-	_, err := load(t, shopSchema, "fields", 0).price(request{calls: []call{{query: query}}}, &steps)
+	_, err := load(t, shopSchema, "fields", 0).price(request{calls: []call{{query: string(query)}}}, &steps)
 	if err == nil || !strings.Contains(err.Detail, "steps") || steps > maxSteps+maxTokens {
 		t.Fatalf("got %v after %d steps", err, steps)
 	}

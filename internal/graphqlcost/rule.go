@@ -113,6 +113,7 @@ func (r *rule) sizeByConvention(github bool) {
 	if ids := r.def.Arguments.ForName("ids"); ids != nil && ids.Type.Elem != nil && r.lists > 0 && !r.paged {
 		r.slicing = [][]string{{"ids"}}
 	}
+	r.required = github && r.paged
 	if r.pages = r.paged && r.lists == 0; r.pages {
 		for _, name := range []string{"edges", "nodes"} {
 			if r.result.Fields.ForName(name) != nil {
