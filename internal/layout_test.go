@@ -36,7 +36,7 @@ var layers = [][]string{
 	{"internal/control"},
 	{"internal/identity", "internal/graphqlcost", "internal/meter"},
 	{"internal/policy"},
-	{"internal/yamltree", "internal/route", "internal/bodyattr", "internal/fair"},
+	{"internal/yamltree", "internal/route", "internal/bodyattr", "internal/fair", "internal/hint"},
 	{"internal/wire", "internal/clientip"},
 	{"redisstore"},
 	{"internal/redisconn"},

@@ -23,6 +23,7 @@ type Admission struct {
 	Allowed bool
 	Refusal wire.Refusal // if not Allowed
 	Fields  wire.Fields
+	Took    time.Duration // to decide, with any wait; set only for an observer
 	Waited  time.Duration // in the queue
 	Shed    string        // why capacity refused the request, if it did
 
@@ -48,6 +49,18 @@ func (e *Enforcer) Admit(req *Request) (*Admission, *Error) {
 }
 
 func (e *Enforcer) admit(v *version, req *Request, a *Admission) *Error {
+	if e.observe == nil {
+		return e.decide(v, req, a)
+	}
+	a.Began = time.Now()
+	err := e.decide(v, req, a)
+	if a.Took = time.Since(a.Began); err == nil {
+		e.observe(a)
+	}
+	return err
+}
+
+func (e *Enforcer) decide(v *version, req *Request, a *Admission) *Error {
 	a.request, a.Matches, a.Limits = req.HTTP, a.matchRoom[:0], a.limitRoom[:0]
 	if err := e.judge(v, req, &a.Judgement); err != nil {
 		return err

@@ -65,9 +65,7 @@ func (q *inquiry) value(asker string, attr policy.Attr) (string, *Error) {
 			return q.Client.Addr.String(), nil
 		}
 	case policy.AttrRoute:
-		if q.Route != nil {
-			return q.Route.Name, nil
-		}
+		return q.RouteName(), nil
 	case policy.AttrMethod:
 		return strings.ToUpper(q.req.HTTP.Method), nil
 	case policy.AttrHost:

@@ -36,6 +36,8 @@ type Config struct {
 	Transient bool
 	// Caller is asked before the policy's sources. It returns nil if it does not know.
 	Caller func(*http.Request) *identity.Identity
+	// Observe is told of each decision. It must not keep the admission.
+	Observe func(*Admission)
 }
 
 // Enforcer is safe for concurrent use.
@@ -43,9 +45,11 @@ type Enforcer struct {
 	engine    engine.Engine
 	fleet     *control.Fleet
 	caller    func(*http.Request) *identity.Identity
+	observe   func(*Admission)
 	logger    *slog.Logger
 	shadowLog *floodlog.Logger
 	current   atomic.Pointer[version]
+	reloads   atomic.Pointer[Reloads]
 
 	mu      sync.Mutex // held through a reload
 	path    string     // empty if the policy came from no file
@@ -82,6 +86,7 @@ func newEnforcer(c Config) *Enforcer {
 	return &Enforcer{
 		engine:    engine.Engine{Memory: memory.New(memory.DefaultMaxKeys), Shared: c.Shared, Clock: c.Clock},
 		caller:    c.Caller,
+		observe:   c.Observe,
 		logger:    logger,
 		shadowLog: floodlog.New(logger, "a shadow limit would refuse"),
 		stop:      make(chan struct{}),
@@ -127,6 +132,7 @@ func (e *Enforcer) install(p *policy.Policy) error {
 	v := &version{policy: p, resolver: resolver, identifier: identifier, pricers: pricers}
 	e.shareCapacity(v)
 	e.current.Store(v)
+	e.noteReload(nil)
 	if previous != nil {
 		previous.Close()
 	}
@@ -135,6 +141,9 @@ func (e *Enforcer) install(p *policy.Policy) error {
 
 // Policy returns the policy that is in force now.
 func (e *Enforcer) Policy() *policy.Policy { return e.current.Load().policy }
+
+// SetObserver is Config.Observe for an enforcer that has judged no request yet.
+func (e *Enforcer) SetObserver(observe func(*Admission)) { e.observe = observe }
 
 // Engine returns what keeps the counts.
 func (e *Enforcer) Engine() *engine.Engine { return &e.engine }

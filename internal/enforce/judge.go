@@ -32,6 +32,7 @@ type Request struct {
 
 // Judgement is what applies to one request.
 type Judgement struct {
+	Began     time.Time // on the real clock; set only for an observer
 	Policy    *policy.Policy
 	Client    clientip.Client
 	Caller    *identity.Identity // nil for an anonymous caller, and where nobody asked: see Exempt
@@ -46,6 +47,14 @@ type Judgement struct {
 
 	GraphQL *policy.GraphQL    // of the route that prices the request, or nil
 	Price   *graphqlcost.Price // with GraphQL
+}
+
+// RouteName returns "" for a request that matches no route.
+func (j *Judgement) RouteName() string {
+	if j.Route == nil {
+		return ""
+	}
+	return j.Route.Name
 }
 
 // Applied is one limit as it applies to one request.

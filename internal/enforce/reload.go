@@ -1,6 +1,7 @@
 package enforce
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"slices"
@@ -39,11 +40,33 @@ func (e *Enforcer) Reload() error {
 		return errors.New("the gate is closed")
 	}
 	if err := e.load(); err != nil {
+		e.noteReload(err)
 		e.logger.Error("policy not reloaded; the old one stays in force", "error", err)
 		return err
 	}
 	e.logger.Info("policy reloaded", "limits", len(e.Policy().Limits))
 	return nil
+}
+
+// Reloads is how the reading of the policy has gone.
+type Reloads struct {
+	Loaded time.Time // when the policy in force was read
+	Failed int64
+	Err    error // of the latest attempt
+}
+
+// Reloads does not wait for a reload that is under way.
+func (e *Enforcer) Reloads() Reloads { return *cmp.Or(e.reloads.Load(), &Reloads{}) }
+
+// noteReload needs mu.
+func (e *Enforcer) noteReload(err error) {
+	r := e.Reloads()
+	if r.Err = err; err == nil {
+		r.Loaded = time.Now()
+	} else {
+		r.Failed++
+	}
+	e.reloads.Store(&r)
 }
 
 // load stamps each file before it is read, so that no change goes unseen. It needs mu.

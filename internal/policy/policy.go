@@ -2,6 +2,8 @@
 package policy
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"path/filepath"
 
@@ -27,6 +29,7 @@ type Policy struct {
 	Regional      bool // the default of Limit.Regional
 	Contract      Contract
 	Waivers       []Waiver
+	Digest        string // tells one text from another
 	Source        Source
 }
 
@@ -58,7 +61,8 @@ func Parse(name string, data []byte) (*Policy, error) {
 	if err := r.errs.Err(); err != nil {
 		return nil, err
 	}
-	p.Table = newTable(p.Routes)
+	sum := sha256.Sum256(data)
+	p.Table, p.Digest = newTable(p.Routes), hex.EncodeToString(sum[:6])
 	return p, nil
 }
 
