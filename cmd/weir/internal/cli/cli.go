@@ -71,7 +71,10 @@ func newRoot() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %q", err, cmd.CommandPath()+" --help")
 	})
-	root.AddCommand(newDemo(), newExplain(), newKeys(), newOverride(), newReset(), newServe(), newUsage())
+	root.AddCommand(
+		newAudit(), newCost(), newDemo(), newDiff(), newDocs(), newExplain(), newExport(), newInit(), newKeys(), newLint(),
+		newOverride(), newReset(), newServe(), newUsage(),
+	)
 	return root
 }
 
