@@ -184,8 +184,10 @@ func TestOperatingManual(t *testing.T) {
 	t.Chdir(folder)
 	shell := func(script string, variables ...string) string {
 		cmd := exec.Command("sh", "-ec", script)
-		cmd.Env = append(variables, asCommand+"=1", "GORACE=atexit_sleep_ms=0", "GOCOVERDIR="+t.TempDir(),
-			"PATH="+folder+":"+os.Getenv("PATH"))
+		cmd.Env = append([]string{
+			asCommand + "=1", "GORACE=atexit_sleep_ms=0", "GOCOVERDIR=" + t.TempDir(),
+			"PATH=" + folder + ":" + os.Getenv("PATH"),
+		}, variables...)
 		output, err := cmd.CombinedOutput()
 		if err != nil {
 			t.Fatalf("%s\n%v:\n%s", script, err, output)

@@ -36,7 +36,7 @@ func New(e *enforce.Enforcer, guard access.Guard, logger *slog.Logger) http.Hand
 		"/v1/audit":        guard.Direct(methods{http.MethodGet: a.audit}),
 		"/v1/usage":        guard.Direct(methods{http.MethodGet: a.usage}),
 		"/v1/reset":        guard.Direct(methods{http.MethodPost: a.reset}),
-		"/v1/openapi.yaml": methods{http.MethodGet: describe},
+		"/v1/openapi.yaml": http.HandlerFunc(describe),
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set(VersionHeader, "1")
@@ -63,10 +63,9 @@ func (m methods) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func describe(w http.ResponseWriter, _ *http.Request) *enforce.Error {
+func describe(w http.ResponseWriter, _ *http.Request) {
 	w.Header().Set("Content-Type", "application/yaml")
 	_, _ = w.Write(description) // it fails only if the caller has gone
-	return nil
 }
 
 func problem(status int, code, format string, args ...any) *enforce.Error {
