@@ -51,8 +51,8 @@ type instance struct {
 func serve(t *testing.T, args ...string) instance {
 	t.Helper()
 	process := start(t, append([]string{"serve"}, args...)...)
-	await(t, process, " store=")
-	addresses := regexp.MustCompile(`msg=serving listen=(\S+) admin=(\S+)`).FindStringSubmatch(process.Output())
+	await(t, process, "msg=serving") // a line is one write
+	addresses := regexp.MustCompile(`msg=serving listen=(\S+) admin=(\S+) `).FindStringSubmatch(process.Output())
 	if addresses == nil {
 		t.Fatal("the log has no addresses")
 	}

@@ -87,6 +87,7 @@ func (c *codec) charge(charge *enforce.Charge) {
 	number(c, &op.Charge.Cost)
 	number(c, &op.Charge.Mark)
 	c.text(&charge.Unit)
+	c.flag(&charge.Estimated)
 	list(c, &charge.CountStatus, func(status *int) { number(c, status) })
 }
 

@@ -26,7 +26,7 @@ func sample(t testing.TB) *Receipt {
 		t.Fatal(err)
 	}
 	return &Receipt{issuer: 0xfedcba9876543210, serial: 300, expires: 1_800_000_060_000, Charges: []enforce.Charge{
-		{Unit: "tokens", CountStatus: []int{200, 404}, Op: store.Op{
+		{Unit: "tokens", Estimated: true, CountStatus: []int{200, 404}, Op: store.Op{
 			Space: &store.Space{Name: "monthly", Fingerprint: "abc", Sum: [2]uint64{1, 1 << 63}},
 			Rule: &algo.Rule{
 				Kind: algo.Quota, Amount: algo.MaxAmount, Size: algo.MaxAmount,

@@ -124,7 +124,8 @@ func (d *Desk) Settle(r *Receipt, outcome enforce.Outcome) (repeated bool, err e
 // dependsOn reports whether settling has a slot to release, a status to judge or a cost to correct.
 func (r *Receipt) dependsOn(outcome enforce.Outcome) bool {
 	return slices.ContainsFunc(r.Charges, func(c enforce.Charge) bool {
-		return c.Op.Charge.Made && (c.Op.Rule.Kind == algo.Concurrency || c.CountStatus != nil || len(outcome.Costs) > 0)
+		judgesStatus := c.CountStatus != nil || c.Estimated
+		return c.Op.Charge.Made && (c.Op.Rule.Kind == algo.Concurrency || judgesStatus || len(outcome.Costs) > 0)
 	})
 }
 

@@ -145,6 +145,12 @@ func TestSettleJudgesTheStatus(t *testing.T) {
 	}
 }
 
+func TestEstimateIsRefundedAfterAnError(t *testing.T) {
+	a := newAPI(t, "limits: {spend: {quota: 1000/day, cost: {estimate: 100, response_header: X-Cost}}}", "")
+	a.settle(200, a.post(200, "/v1/check", "{}").has("X-RateLimit-Remaining: 900").receipt(), `, "status": 502`)
+	a.post(200, "/v1/check", "{}").has("X-RateLimit-Remaining: 900")
+}
+
 func TestHoldAndWrongSettlements(t *testing.T) {
 	a := newAPI(t, "limits: {jobs: {concurrency: 1}}", "")
 	for body, hold := range map[string]time.Duration{"{}": time.Minute, `{"hold": "1h"}`: time.Hour} {

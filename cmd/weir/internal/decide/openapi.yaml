@@ -232,7 +232,7 @@ components:
           nullable: true
           minimum: 100
           maximum: 599
-          description: The response's status, for limits with `count_status`. Without it their charges stand.
+          description: The response's status, for limits with `count_status` or an `estimate`. Without it their charges stand.
         cost: {$ref: "#/components/schemas/Cost"}
     Settled:
       type: object

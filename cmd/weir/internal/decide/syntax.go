@@ -10,7 +10,8 @@ const wantTarget = "must be a path as it was sent, such as /search?q=weir"
 
 func parseTarget(text string) (*url.URL, bool) {
 	// Servers disagree on whether # ends a path, and no client may send one.
-	if path, _, _ := strings.Cut(text, "?"); text != "*" && (!strings.HasPrefix(path, "/") || strings.Contains(path, "#")) {
+	path, _, _ := strings.Cut(text, "?")
+	if text != "*" && (!strings.HasPrefix(path, "/") || strings.Contains(path, "#")) {
 		return nil, false
 	}
 	target, err := url.ParseRequestURI(text)
