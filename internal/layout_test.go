@@ -23,6 +23,7 @@ var layers = [][]string{
 	{"cmd/weir/internal/decide", "cmd/weir/internal/envoyrls", "cmd/weir/internal/admin", "cmd/weir/internal/dashboard"},
 	{"cmd/weir/internal/access"},
 	{"cmd/weir/internal/audit", "cmd/weir/internal/probe", "cmd/weir/internal/starter", "cmd/weir/internal/nginx"},
+	{"cmd/weir/internal/tune", "cmd/weir/internal/metrics"},
 	{"cmd/weir/internal/lint", "cmd/weir/internal/replay"},
 	{"cmd/weir/internal/diff"},
 	{"cmd/weir/internal/publish", "cmd/weir/internal/accesslog"},

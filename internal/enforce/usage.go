@@ -77,16 +77,19 @@ func (e *Enforcer) Reset(ctx context.Context, query Query, by, reason string) (*
 	if err := q.peek(ctx, usage); err != nil || len(q.Limits) == 0 {
 		return usage, err
 	}
+	// The record comes first, so that no reset goes without one.
+	if err := e.fleet.Note(ctx, control.Record{
+		Time: e.now().UTC(), Action: "reset", Limit: query.Limit, Subject: usage.Subject, Reason: reason, By: by,
+	}); err != nil {
+		return nil, controlError(err)
+	}
 	for limits := range slices.Chunk(q.Limits, policy.MaxLimits) {
 		ops := appendOps(nil, limits)
 		if err := e.engine.Apply(ctx, store.Reset, ops, make([]store.Result, len(ops))); err != nil {
 			return nil, unavailable(err)
 		}
 	}
-	record := control.Record{
-		Time: e.now().UTC(), Action: "reset", Limit: query.Limit, Subject: usage.Subject, Reason: reason, By: by,
-	}
-	return usage, controlError(e.fleet.Note(ctx, record))
+	return usage, nil
 }
 
 // named reports whether the subject picks out a counter with this key, which is then its to reset.
