@@ -54,7 +54,8 @@ func startDrill(t *testing.T, url string, timeout time.Duration, tenants ...stri
 	t.Helper()
 	d := &drill{t: t, timeout: timeout, tenants: tenants, log: map[string][]drillRequest{}}
 	for range drillInstances {
-		d.stores = append(d.stores, seal.Open[store.Store](connect(t, url, redisstore.WithTimeout(timeout))))
+		s := connect(t, url, redisstore.WithTimeout(timeout), redisstore.WithPrefix(t.Name()))
+		d.stores = append(d.stores, seal.Open[store.Store](s))
 	}
 	var serial, running atomic.Int64
 	var stopped atomic.Bool
@@ -178,7 +179,8 @@ func (d *drill) finish(loss dataLoss) {
 	}
 	d.stop()
 	for _, tenant := range d.tenants {
-		if n := countRequests(d.requests(tenant), func(r drillRequest) bool { return r.took > d.timeout+drillStall }); n > 0 {
+		hung := func(r drillRequest) bool { return r.took > d.timeout+drillStall }
+		if n := countRequests(d.requests(tenant), hung); n > 0 {
 			d.t.Errorf("%d requests of %s hung, with a timeout of %v", n, tenant, d.timeout)
 		}
 		d.checkBound(tenant, loss)
