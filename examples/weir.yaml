@@ -47,3 +47,6 @@ limits:
     per: ip
     algorithm: sliding_log
     rate: 5/15min
+
+overrides: {how: Open a ticket with the rate and the dates., lead_time: 2d}
+terms: {sla: false}

@@ -30,12 +30,7 @@ func (p *Policy) Weight(plan string) int {
 
 // CheckPlan suggests the nearest plan to a name, in lower case, that the policy does not have.
 func (p *Policy) CheckPlan(name string) error {
-	names := []string{Anonymous}
-	for _, plan := range p.Plans {
-		if plan.Name != Anonymous {
-			names = append(names, plan.Name)
-		}
-	}
+	names := p.PlanNames()
 	if slices.Contains(names, name) {
 		return nil
 	}

@@ -1,0 +1,69 @@
+package lint
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/weir/weir/internal/policy"
+)
+
+func isChosen(a policy.Attr) bool { return a.Kind >= policy.AttrHeader }
+
+func namesCaller(a policy.Attr) bool { return a.Kind <= policy.AttrIP }
+
+// isShared reports whether unrelated callers meet in one count.
+func isShared(per []policy.Attr) bool {
+	return !slices.ContainsFunc(per, func(a policy.Attr) bool {
+		return a.Kind != policy.AttrPlan && a.Kind != policy.AttrRoute && a.Kind != policy.AttrMethod
+	})
+}
+
+func (c *linter) sharedBucket(l *policy.Limit) (faults []fault) {
+	if slices.ContainsFunc(l.When, func(when policy.Condition) bool { return namesCaller(when.Attr) }) {
+		return nil // it is meant for those callers together
+	}
+	for _, t := range c.unaccompanied(l, isShared) {
+		faults = append(faults, fault{
+			l.PerPos(t), l,
+			fmt.Sprintf("all callers share the count of %s, and no limit on each of them covers the same requests, "+
+				"so one can use it all", l.Name),
+			"add a limit with per: caller on the same routes",
+		})
+	}
+	return faults
+}
+
+func (c *linter) callerChosenKey(l *policy.Limit) (faults []fault) {
+	for _, t := range c.unaccompanied(l, func(per []policy.Attr) bool { return slices.ContainsFunc(per, isChosen) }) {
+		faults = append(faults, fault{
+			l.PerPos(t), l,
+			fmt.Sprintf("a caller escapes %s by sending a new %v each time, and no other limit covers the same requests",
+				l.Name, t.Per[slices.IndexFunc(t.Per, isChosen)]),
+			"add a limit with per: ip or per: caller on the same routes",
+		})
+	}
+	return faults
+}
+
+// unaccompanied returns the terms of l that have a weak key, and that somewhere meet no limit with a sound one.
+func (c *linter) unaccompanied(l *policy.Limit, weak func(per []policy.Attr) bool) (alone []*policy.Terms) {
+	for _, plan := range c.plans() {
+		t := l.TermsFor(plan)
+		if !counts(t) || !weak(t.Per) || !l.CoversPlan(plan) || plan == "" && len(c.Plans) > 0 {
+			continue
+		}
+		companions := slices.DeleteFunc(slices.Clone(c.Limits), func(other *policy.Limit) bool {
+			terms := other.TermsFor(plan)
+			if terms.Unlimited {
+				terms = other.Own // the plan was let off on purpose
+			}
+			return weak(terms.Per) || other.Shadow && !l.Shadow || !other.CoversPlan(plan) || !l.Implies(other)
+		})
+		if slices.ContainsFunc(c.spots, func(s policy.Spot) bool {
+			return l.Covers(&s) && !slices.ContainsFunc(companions, func(other *policy.Limit) bool { return other.Covers(&s) })
+		}) {
+			alone = append(alone, t)
+		}
+	}
+	return alone
+}

@@ -1,0 +1,127 @@
+package route
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// MaxOverlaps is the most overlaps between patterns that Samples follows.
+const MaxOverlaps = 2000
+
+// A Sample is a request that stands for all those that match the same patterns.
+// Where any method or segment would do it has "*", which no pattern can name.
+type Sample struct {
+	Method, Host, Path string
+	Pattern            string // the pattern, or overlap of patterns, that it was made from
+}
+
+// Samples returns a request for each set of the patterns that one request can match together, the empty set included.
+// So what holds for every sample holds for every plainly spelt request, unless complete is false.
+func Samples(patterns []*Pattern) (samples []Sample, complete bool) {
+	shapes, complete := overlaps(patterns)
+	depths := []int{0, 1}
+	for _, p := range patterns {
+		depths = append(depths, len(p.segments), len(p.segments)+1)
+	}
+	depths = slices.Compact(slices.Sorted(slices.Values(depths)))
+	seen := map[Sample]bool{}
+	for _, p := range shapes {
+		methods := []string{cmp.Or(p.method, "*")}
+		if p.method == "GET" {
+			methods = append(methods, "HEAD")
+		}
+		for _, method := range methods {
+			for _, depth := range depths {
+				if !p.reaches(depth) {
+					continue
+				}
+				if s := (Sample{Method: method, Host: p.host, Path: p.path(depth)}); !seen[s] {
+					seen[s], s.Pattern = true, p.text
+					samples = append(samples, s)
+				}
+			}
+		}
+	}
+	return samples, complete
+}
+
+// overlaps returns the patterns, one that matches everything, and all that any of them have in common.
+func overlaps(patterns []*Pattern) (shapes []*Pattern, complete bool) {
+	seen := map[string]bool{}
+	add := func(p *Pattern) {
+		if p == nil {
+			return
+		}
+		if shape := p.shape(); !seen[shape] {
+			seen[shape], shapes = true, append(shapes, p)
+		}
+	}
+	for _, p := range patterns {
+		add(p)
+	}
+	given := shapes
+	for i := 0; i < len(shapes) && len(shapes) <= len(given)+MaxOverlaps; i++ {
+		for _, p := range given {
+			add(shapes[i].overlap(p))
+		}
+	}
+	complete = len(shapes) <= len(given)+MaxOverlaps
+	add(&Pattern{text: "/", subtree: true, slash: true})
+	return shapes, complete
+}
+
+// overlap returns the pattern of what both match, or nil.
+func (p *Pattern) overlap(q *Pattern) *Pattern {
+	if len(q.segments) > len(p.segments) || len(q.segments) == len(p.segments) && p.subtree {
+		p, q = q, p
+	}
+	if !q.reaches(len(p.segments)) || p.host != q.host && p.host != "" && q.host != "" ||
+		!p.takes(q.method) && !q.takes(p.method) {
+		return nil
+	}
+	for i, s := range q.segments {
+		if s.wildcard == "" && p.segments[i].wildcard == "" && s.folded != p.segments[i].folded {
+			return nil
+		}
+	}
+	both := *p
+	both.host, both.segments = cmp.Or(p.host, q.host), slices.Clone(p.segments)
+	if p.takes(q.method) {
+		both.method = q.method
+	}
+	for i, s := range q.segments {
+		if s.wildcard == "" {
+			both.segments[i] = s
+		}
+	}
+	both.text = strings.TrimSuffix(both.shape(), "...")
+	return &both
+}
+
+func (p *Pattern) reaches(depth int) bool {
+	return depth == len(p.segments) || p.subtree && depth > len(p.segments)
+}
+
+// shape is equal for patterns that differ only in the names of their wildcards.
+func (p *Pattern) shape() string {
+	text := strings.TrimSpace(p.method + " " + p.host + p.path(len(p.segments)))
+	if p.subtree {
+		text += "..."
+	}
+	return text
+}
+
+// path returns a path of so many segments that the pattern matches as sent.
+func (p *Pattern) path(depth int) string {
+	var path strings.Builder
+	for _, s := range p.segments {
+		path.WriteString("/" + cmp.Or(s.written, "*"))
+	}
+	if below := depth - len(p.segments); below > 0 {
+		path.WriteString(strings.Repeat("/*", below))
+	} else if p.slash {
+		path.WriteByte('/')
+	}
+	return path.String()
+}
