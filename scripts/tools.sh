@@ -2,7 +2,7 @@
 # Installs the named programs where they are missing. With no names, installs what the tests need.
 set -euo pipefail
 
-test_programs=(redis-server valkey-server nginx caddy traefik python3 node curl)
+test_programs=(redis-server valkey-server nginx caddy traefik python3 node curl promtool chromium chromedriver)
 lint_version=2.12.2
 
 tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
@@ -20,6 +20,8 @@ package() {
 	brew:python3 | conda:python3) echo python ;;
 	brew:redis-server) echo redis ;;
 	brew:valkey-server) echo valkey ;;
+	*:promtool) echo prometheus ;;
+	apt:chromedriver) echo chromium-driver ;;
 	*) echo "$2" ;;
 	esac
 }
@@ -47,6 +49,13 @@ unpack() (
 )
 
 unpack_nginx() { unpack nginx && "$tools/envs/nginx/usr/sbin/nginx" -v && link ../envs/nginx/usr/sbin/nginx; }
+
+# Debian 13 has promtool in a package of its own, and Debian 12 in the server's.
+unpack_promtool() {
+	local from=prometheus
+	apt-cache show promtool 2>/dev/null | grep -q '^Package:' && from=promtool
+	unpack $from && "$tools/envs/$from/usr/bin/promtool" --version && link "../envs/$from/usr/bin/promtool"
+}
 
 # The program is in redis-tools, which has no service. Installing that brings any library that is missing.
 unpack_redis() {
@@ -85,6 +94,8 @@ install_program() {
 	caddy | traefik | valkey-server) with_conda "$1" || with_brew "$1" && return ;;
 	redis-server) unpack_redis || with_brew "$1" || with_conda "$1" && return ;;
 	nginx) unpack_nginx || with_brew "$1" && return ;;
+	promtool) unpack_promtool || with_brew "$1" || with_conda "$1" && return ;;
+	chromium | chromedriver) with_apt "$1" || with_brew "$1" && return ;;
 	*) with_apt "$1" || with_brew "$1" || with_conda "$1" && return ;;
 	esac
 	[[ ! $1 =~ ^(caddy|traefik|valkey-server)$ ]] && have apt-get && line="sudo apt-get install $(package apt "$1")"
