@@ -28,7 +28,7 @@ func loadPricers(p *policy.Policy) (map[*policy.Route]*graphqlcost.Pricer, error
 func (q *inquiry) priceQuery(pricers map[*policy.Route]*graphqlcost.Pricer) *Error {
 	for _, m := range q.Matches {
 		named := q.Policy.Routes[m.Route]
-		if named.GraphQL == nil {
+		if named.GraphQL == nil || q.req.past != nil {
 			continue
 		}
 		q.GraphQL = named.GraphQL
@@ -92,7 +92,7 @@ func costFor(costs map[string]int64, name, unit string) (cost int64, given bool)
 
 // estimated reports whether the limit's charge is corrected once the answer is known.
 func (j *Judgement) estimated(limit *policy.Limit) bool {
-	return limit.Cost.Estimated || limit.Cost.GraphQL && j.Price.Refunds()
+	return limit.Cost.Estimated || limit.Cost.GraphQL && j.Price != nil && j.Price.Refunds()
 }
 
 // trueCosts returns what a response says that the request cost, by limit. Whole says that it was sent to its end.

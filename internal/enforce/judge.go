@@ -28,6 +28,8 @@ type Request struct {
 	Costs  map[string]int64   // by a limit's name or unit, in place of the policy's cost
 	Blind  bool               // neither the body nor the response is seen
 	Hold   time.Duration      // if set, slots last this long and are not renewed: settle with Enforcer.Settle
+
+	past *clientip.Client // in a replay, where there is no connection and no body
 }
 
 // Judgement is what applies to one request.
@@ -150,6 +152,9 @@ func (e *Enforcer) identify(v *version, req *Request, j *Judgement) {
 }
 
 func (e *Enforcer) clientOf(req *Request, resolver *clientip.Resolver) clientip.Client {
+	if req.past != nil {
+		return *req.past
+	}
 	r := req.HTTP
 	client := resolver.Resolve(r.RemoteAddr, r.Header)
 	if req.IP.IsValid() {

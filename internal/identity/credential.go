@@ -44,6 +44,9 @@ func hash(secret string) digest {
 	return sha256.Sum256(unsafe.Slice(unsafe.StringData(secret), len(secret))) // a copy would allocate
 }
 
+// KeyID returns the id by which an API key is known.
+func KeyID(secret string) string { return hash(secret).id() }
+
 // id is the name of a key in counters, logs and headers.
 func (d digest) id() string { return hex.EncodeToString(d[:8]) }
 

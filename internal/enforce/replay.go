@@ -1,0 +1,136 @@
+package enforce
+
+import (
+	"log/slog"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/internal/algo"
+	"github.com/weir/weir/internal/clientip"
+	"github.com/weir/weir/internal/engine"
+	"github.com/weir/weir/internal/identity"
+	"github.com/weir/weir/internal/policy"
+	"github.com/weir/weir/internal/store"
+)
+
+// Replayer decides requests that are long over, on their own clock. It never waits, asks no source
+// who is calling, and sheds nothing. It is for one goroutine.
+type Replayer struct {
+	enforcer       *Enforcer
+	version        *version
+	enforceShadows bool
+	now            time.Time
+
+	// Used again for each request.
+	client    clientip.Client
+	request   Request
+	admission Admission
+	ops       []store.Op
+	results   []store.Result
+}
+
+// NewReplayer puts p in force. With enforceShadows, limits in shadow mode refuse as others do.
+func NewReplayer(p *policy.Policy, enforceShadows bool) (*Replayer, error) {
+	offline := *p
+	offline.Identify.Sources, offline.Capacity = nil, nil
+	r := &Replayer{enforceShadows: enforceShadows, now: time.Unix(0, 0)}
+	var err error
+	r.enforcer, err = New(&offline, Config{
+		Clock: func() time.Time { return r.now }, Logger: slog.New(slog.DiscardHandler), Transient: true,
+	})
+	if err != nil {
+		return nil, err
+	}
+	r.version = r.enforcer.current.Load()
+	r.request.past = &r.client
+	for _, limit := range p.Limits {
+		if limit.Cost.GraphQL {
+			if r.request.Costs == nil {
+				r.request.Costs = map[string]int64{}
+			}
+			r.request.Costs[limit.Name] = 1 // the query is gone, and none costs less
+		}
+	}
+	return r, nil
+}
+
+// Advance sets the clock, which never moves back.
+func (r *Replayer) Advance(to time.Time) {
+	if to.After(r.now) {
+		r.now = to
+	}
+}
+
+// Decide judges req and charges it. Peer is an IP address or any other name for one, and caller is nil
+// if anonymous. The admission has no Refusal or Fields, and lasts until the next call. Its Waited is how
+// long a leaky bucket would have delayed it, and its Charges are for Settle.
+func (r *Replayer) Decide(req *http.Request, peer string, caller *identity.Identity) (*Admission, *Error) {
+	a := &r.admission
+	*a = Admission{Judgement: Judgement{Matches: a.Matches[:0], Limits: a.Limits[:0]}}
+	r.client, r.request.HTTP, r.request.Caller = r.clientNamed(peer), req, caller
+	if r.enforcer.endpoint(r.version, req) != nil {
+		a.Client, a.Exempt, a.Allowed = r.client, true, true
+		return a, nil
+	}
+	if err := r.enforcer.judge(r.version, &r.request, &a.Judgement); err != nil {
+		return a, err
+	}
+	if r.enforceShadows {
+		for i := range a.Limits {
+			a.Limits[i].Op.Shadow = a.Limits[i].Trial
+		}
+	}
+	r.ops = appendOps(r.ops[:0], a.Limits)
+	if a.Allowed = len(r.ops) == 0; a.Allowed {
+		return a, nil
+	}
+	return a, r.charge(a)
+}
+
+func (r *Replayer) clientNamed(peer string) clientip.Client {
+	if peer == "" {
+		return clientip.Client{Key: clientip.Unknown}
+	}
+	// Host names are common in old logs, and failing to parse one allocates.
+	if last := peer[len(peer)-1]; last >= '0' && last <= '9' || strings.Contains(peer, ":") {
+		if addr, err := netip.ParseAddr(peer); err == nil && addr.Is4() {
+			return clientip.Client{Addr: addr, Key: peer}
+		} else if err == nil {
+			return clientip.Client{Addr: addr.Unmap().WithZone(""), Key: r.version.resolver.Key(addr)}
+		}
+	}
+	return clientip.Client{Key: peer}
+}
+
+func (r *Replayer) charge(a *Admission) *Error {
+	now, err := r.enforcer.engine.Now()
+	if err != nil {
+		return unavailable(err)
+	}
+	ops := r.ops
+	for i := range ops {
+		ops[i].Lease = algo.Forever
+	}
+	r.results = slices.Grow(r.results[:0], len(ops))[:len(ops)]
+	r.enforcer.engine.Memory.Apply(store.Call{Verb: store.Take, Now: now, Ops: ops}, r.results)
+	noteResults(a.Limits, ops, r.results)
+	if a.Allowed = store.Passed(ops, r.results); !a.Allowed {
+		return nil
+	}
+	a.Waited = engine.Delay(ops, r.results)
+	if a.needsSettling() {
+		a.noteCharges(ops, r.results)
+	}
+	return nil
+}
+
+// Settle ends a request with its status, or 0 if that is not known.
+func (r *Replayer) Settle(charges []Charge, status int) error {
+	return r.enforcer.Settle(charges, Outcome{Status: status})
+}
+
+// Evicted returns how many keys were forgotten, for lack of room, before they had recovered.
+func (r *Replayer) Evicted() int64 { return r.enforcer.engine.Memory.Stats().Evicted }
