@@ -1,0 +1,82 @@
+package accesslog
+
+import (
+	"errors"
+	"strings"
+	"time"
+)
+
+// parseCommon reads the common log format, and the combined one with what nginx and Traefik add to it.
+func parseCommon(line string, clock *commonClock, e *Entry) error {
+	before, stamp, after, ok := cutStamp(line)
+	if !ok {
+		return errUnknownFormat
+	}
+	var err error
+	if e.Time, err = clock.parse(stamp); err != nil {
+		return err
+	}
+	if !e.setClient(before) {
+		return errors.New("it does not start with an address and two more fields, as the common format does")
+	}
+	rest := words(after)
+	e.setRequest(unescape(rest.next()))
+	e.Status = status(rest.next())
+	rest.skip(3) // size, referrer and user agent
+	e.setExtras(rest)
+	return nil
+}
+
+// cutStamp splits a line around the first brackets that hold something like 17/May/2015:10:05:03.
+func cutStamp(line string) (before, stamp, after string, ok bool) {
+	for from := 0; ; {
+		i := strings.IndexByte(line[from:], '[')
+		if i < 0 {
+			return "", "", "", false
+		}
+		from += i + 1
+		if rest := line[from:]; len(rest) > 7 && rest[2] == '/' && rest[6] == '/' {
+			stamp, after, ok = strings.Cut(rest, "]")
+			return strings.TrimSuffix(line[:from-1], " "), stamp, after, ok
+		}
+	}
+}
+
+// setClient reads "address ident user". It works from the right, since a virtual host or the prefix of syslog or
+// Docker may come first.
+func (e *Entry) setClient(text string) bool {
+	rest, user := cutLast(text)
+	rest, ident := cutLast(rest)
+	if ident != "-" {
+		if before, after, ok := strings.Cut(text, " - "); ok { // the user's name has a space
+			rest, user = before, after
+		}
+	}
+	prefix, client := cutLast(rest)
+	e.Addr, e.User = address(client), unescape(present(user))
+	if prefix != "" && !strings.ContainsAny(prefix, " ,") {
+		e.Host = prefix
+	}
+	return client != ""
+}
+
+func cutLast(text string) (rest, last string) {
+	i := strings.LastIndexByte(text, ' ')
+	return text[:max(i, 0)], text[i+1:]
+}
+
+// setExtras reads what follows the user agent. A bare number may count anything, so a duration needs a unit or a name.
+func (e *Entry) setExtras(rest words) {
+	for first := true; rest != ""; first = false {
+		quoted := rest[0] == '"'
+		word := rest.next()
+		switch name, value, _ := strings.Cut(word, "="); {
+		case first && quoted && isAddress(address(word)):
+			e.ForwardedFor = word
+		case name == "rt" || name == "request_time":
+			e.Duration, e.HasDuration = parseDuration(value, time.Second)
+		case rest == "" && !quoted && strings.HasSuffix(word, "ms"):
+			e.Duration, e.HasDuration = parseDuration(word, 0)
+		}
+	}
+}

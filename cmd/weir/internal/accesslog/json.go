@@ -1,0 +1,99 @@
+package accesslog
+
+import (
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+)
+
+const (
+	maxDepth     = 3
+	depthPenalty = 50 // added to a field's rank for each object around it
+)
+
+var (
+	errCutJSON  = errors.New("it is not a whole JSON object on one line")
+	errErrorLog = errors.New("it is an entry of Caddy's error log")
+)
+
+func parseJSON(line string, f *fields, e *Entry) error {
+	if !strings.HasSuffix(strings.TrimRight(line, ",\t"), "}") {
+		return errCutJSON
+	}
+	f.reset()
+	var skip error
+	gjson.Parse(line).ForEach(func(key, value gjson.Result) bool {
+		switch key.Str {
+		case "logger": // Caddy
+			switch {
+			case strings.HasPrefix(value.Str, "http.log.access"):
+				f.unit = time.Second
+			case strings.HasPrefix(value.Str, "http."): // the request is in the access log too
+				skip = errErrorLog
+			case value.Str == "admin" || strings.HasPrefix(value.Str, "admin."):
+				skip = errErrorLog
+			}
+		case "response_flags", "upstream_cluster": // Envoy
+			f.unit = time.Millisecond
+		case "StartUTC": // Traefik
+			f.unit = time.Nanosecond
+		}
+		f.gather("", key.Str, &value, 0)
+		return true
+	})
+	switch {
+	case skip != nil:
+		return skip
+	case !f.describesRequest():
+		return errNoRequest
+	}
+	return f.fill(e)
+}
+
+// gather takes one member of an object. A nested one is known by its parent's name and its own, as in client.ip,
+// or by its own alone, as in request.method.
+func (f *fields) gather(parent, name string, value *gjson.Result, depth uint8) {
+	if value.IsObject() {
+		if depth < maxDepth && holdsFields(name) {
+			value.ForEach(func(key, member gjson.Result) bool {
+				f.gather(name, key.Str, &member, depth+1)
+				return true
+			})
+		}
+		return
+	}
+	var known field
+	if parent == "headers" {
+		known = fieldNamed("http", name) // as nginx names them, since a caller may send a header named ip
+		if known.role == roleMethod || known.role == rolePath || known.role == roleStatus {
+			return
+		}
+	} else if known = fieldNamed(parent, name); known.role == roleNone && depth > 0 {
+		known = fieldNamed("", name)
+	}
+	if known.role == roleNone {
+		return
+	}
+	known.rank += depth * depthPenalty
+	text := *value
+	if text.IsArray() {
+		text = text.Get("@reverse.0")
+	}
+	switch text.Type {
+	case gjson.String:
+		f.set(known, text.Str)
+	case gjson.Number:
+		f.set(known, text.Raw)
+	}
+}
+
+func holdsFields(name string) bool {
+	switch name {
+	case "request", "req", "response", "res", "headers", "http", "httpRequest", "url", "client", "source", "user",
+		"tenant", "event", "fields", "attributes":
+		return true
+	}
+	return false
+}
