@@ -63,6 +63,7 @@ func (q *inquiry) level() fair.Level {
 			continue
 		}
 		if holds, _ := q.allHold(policy.CapacityName, rule.When); holds { // a value that cannot be read does not hold
+			q.Priority = rule
 			return rule.Level
 		}
 	}

@@ -40,12 +40,13 @@ type Judgement struct {
 	Caller    *identity.Identity // nil for an anonymous caller, and where nobody asked: see Exempt
 	Plan      string
 	Matches   []route.Match
-	Route     *policy.Route // the first that matches, or nil
-	Exempt    bool          // no limit applies, and the caller was not identified
-	Preflight bool          // the same, but for the budget that preflights have
-	Limits    []Applied     // in file order
-	Level     fair.Level    // if the request is Queued
-	Queued    bool          // it shares the policy's capacity
+	Route     *policy.Route    // the first that matches, or nil
+	Exempt    bool             // no limit applies, and the caller was not identified
+	Preflight bool             // the same, but for the budget that preflights have
+	Limits    []Applied        // in file order
+	Level     fair.Level       // if the request is Queued
+	Priority  *policy.Priority // the rule that gave the Level, or nil
+	Queued    bool             // it shares the policy's capacity
 
 	GraphQL *policy.GraphQL    // of the route that prices the request, or nil
 	Price   *graphqlcost.Price // with GraphQL
