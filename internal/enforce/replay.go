@@ -3,7 +3,6 @@ package enforce
 import (
 	"log/slog"
 	"net/http"
-	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -70,7 +69,7 @@ func (r *Replayer) Advance(to time.Time) {
 func (r *Replayer) Decide(req *http.Request, peer string, caller *identity.Identity) (*Admission, *Error) {
 	a := &r.admission
 	*a = Admission{Judgement: Judgement{Matches: a.Matches[:0], Limits: a.Limits[:0]}}
-	r.client, r.request.HTTP, r.request.Caller = r.clientNamed(peer), req, caller
+	r.client, r.request.HTTP, r.request.Caller = r.clientOf(peer, req.Header), req, caller
 	if r.enforcer.endpoint(r.version, req) != nil {
 		a.Client, a.Exempt, a.Allowed = r.client, true, true
 		return a, nil
@@ -90,16 +89,14 @@ func (r *Replayer) Decide(req *http.Request, peer string, caller *identity.Ident
 	return a, r.charge(a)
 }
 
-func (r *Replayer) clientNamed(peer string) clientip.Client {
+func (r *Replayer) clientOf(peer string, h http.Header) clientip.Client {
 	if peer == "" {
 		return clientip.Client{Key: clientip.Unknown}
 	}
 	// Host names are common in old logs, and failing to parse one allocates.
 	if last := peer[len(peer)-1]; last >= '0' && last <= '9' || strings.Contains(peer, ":") {
-		if addr, err := netip.ParseAddr(peer); err == nil && addr.Is4() {
-			return clientip.Client{Addr: addr, Key: peer}
-		} else if err == nil {
-			return clientip.Client{Addr: addr.Unmap().WithZone(""), Key: r.version.resolver.Key(addr)}
+		if client := r.version.resolver.Resolve(peer, h); client.Addr.IsValid() {
+			return client
 		}
 	}
 	return clientip.Client{Key: peer}

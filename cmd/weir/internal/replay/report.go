@@ -1,0 +1,164 @@
+package replay
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/internal/policy"
+)
+
+// The names of rows that the policy has no name for.
+const (
+	none       = "(none)"
+	otherPlans = "(others)"
+)
+
+// Report is what a policy would have done to a log.
+type Report struct {
+	Counts
+	Skipped int64     `json:"skipped"` // unreadable lines; set by whoever read the log
+	From    time.Time `json:"from"`
+	To      time.Time `json:"to"`
+
+	Exempt       int64   `json:"exempt"`
+	Invalid      int64   `json:"invalid"` // refused as ambiguous, before any limit counted them
+	Delayed      int64   `json:"delayed"` // by a leaky bucket
+	LongestDelay float64 `json:"longest_delay_seconds"`
+
+	Callers        int `json:"callers"`
+	CallersRefused int `json:"callers_refused"`
+	CallersShadow  int `json:"callers_shadow"`
+
+	Limits       []Row       `json:"limits"` // a request that two limits refuse counts under both
+	Plans        []Row       `json:"plans"`
+	Routes       []Row       `json:"routes"`
+	MostAffected []Caller    `json:"most_affected"`
+	Timeline     Timeline    `json:"timeline"`
+	Against      *Comparison `json:"against,omitempty"`
+	Notes        []Note      `json:"notes"` // what the log cannot show
+}
+
+// Row is one limit, plan or route.
+type Row struct {
+	Name    string `json:"name"`
+	Numbers string `json:"numbers,omitempty"` // of a limit
+	Counts
+}
+
+// Caller is a tenant, user, key or address.
+type Caller struct {
+	Name  string `json:"caller"` // such as tenant=acme or ip=192.0.2.1; a key is given by its id
+	Plan  string `json:"plan"`
+	Limit string `json:"limit,omitempty"` // the one that refused most often
+	Counts
+}
+
+// Comparison is how the policy differs from Options.Against, request by request.
+type Comparison struct {
+	Refused       int64    `json:"refused"` // by the other policy
+	NewlyRefused  int64    `json:"newly_refused"`
+	NewlyAllowed  int64    `json:"newly_allowed"`
+	CallersWorse  int      `json:"callers_worse_off"`
+	CallersBetter int      `json:"callers_better_off"`
+	MostChanged   []Caller `json:"most_changed"`
+}
+
+// Change is how many more requests are refused than by Options.Against.
+func (c Counts) Change() int64 { return c.NewlyRefused - c.NewlyAllowed }
+
+// Report adds up the requests so far.
+func (r *Replay) Report() Report {
+	t := &r.tally
+	report := Report{
+		Counts: t.total, From: t.first.UTC(), To: t.last.UTC(),
+		Exempt: t.exempt, Invalid: t.invalid, Delayed: t.delayed, LongestDelay: t.longestDelay.Seconds(),
+		Callers: t.known, Limits: r.limitRows(), Plans: r.planRows(), Routes: r.routeRows(),
+		Timeline: t.timeline.report(), Notes: r.notes(),
+	}
+	report.MostAffected = r.rank(func(c Counts) int64 { return c.Refused + c.Shadow })
+	report.CallersRefused = t.countCallers(func(c Counts) bool { return c.Refused > 0 })
+	report.CallersShadow = t.countCallers(func(c Counts) bool { return c.Shadow > 0 })
+	if r.against != nil {
+		report.Against = &Comparison{
+			Refused: t.total.Refused - t.total.Change(), NewlyRefused: t.total.NewlyRefused, NewlyAllowed: t.total.NewlyAllowed,
+			CallersWorse:  t.countCallers(func(c Counts) bool { return c.Change() > 0 }),
+			CallersBetter: t.countCallers(func(c Counts) bool { return c.Change() < 0 }),
+			MostChanged:   r.rank(func(c Counts) int64 { return max(c.Change(), -c.Change()) }),
+		}
+	}
+	return report
+}
+
+func (r *Replay) limitRows() []Row {
+	rows := make([]Row, len(r.policy.Limits))
+	for i, limit := range r.policy.Limits {
+		numbers := policy.DescribeRule(limit.Own.Rule)
+		if len(limit.Plans) > 0 {
+			numbers += ", or by plan"
+		}
+		if limit.Shadow && !r.options.EnforceShadows {
+			numbers += ", in shadow"
+		}
+		rows[i] = Row{limit.Name, numbers, r.tally.limits[i]}
+	}
+	return rows
+}
+
+func (r *Replay) planRows() []Row {
+	rows := []Row{}
+	for _, name := range slices.Sorted(maps.Keys(r.tally.plans)) {
+		rows = append(rows, Row{Name: cmp.Or(name, none), Counts: *r.tally.plans[name]})
+	}
+	slices.SortStableFunc(rows, func(a, b Row) int { return cmp.Compare(b.Requests, a.Requests) })
+	return rows
+}
+
+func (r *Replay) routeRows() []Row {
+	rows := []Row{}
+	for i, counts := range r.tally.routes {
+		if i < len(r.policy.Routes) {
+			rows = append(rows, Row{Name: r.policy.Routes[i].Name, Counts: counts})
+		} else if counts.Requests > 0 {
+			rows = append(rows, Row{Name: none, Counts: counts})
+		}
+	}
+	return rows
+}
+
+func (t *tally) countCallers(counted func(Counts) bool) (n int) {
+	for _, named := range t.callers {
+		for _, caller := range named {
+			if counted(caller.Counts) {
+				n++
+			}
+		}
+	}
+	return n
+}
+
+// rank returns the callers with the highest scores above zero.
+func (r *Replay) rank(score func(Counts) int64) []Caller {
+	callers := []Caller{}
+	for attribute, named := range r.tally.callers {
+		for value, caller := range named {
+			if score(caller.Counts) == 0 {
+				continue
+			}
+			row := Caller{Name: attribute + "=" + subjectEscaper.Replace(value), Plan: caller.plan, Counts: caller.Counts}
+			if by := caller.refusedBy; by != nil {
+				row.Limit = r.policy.Limits[slices.Index(by, slices.Max(by))].Name
+			}
+			callers = append(callers, row)
+		}
+	}
+	slices.SortFunc(callers, func(a, b Caller) int {
+		return cmp.Or(cmp.Compare(score(b.Counts), score(a.Counts)), cmp.Compare(a.Name, b.Name))
+	})
+	return callers[:min(len(callers), cmp.Or(r.options.Top, DefaultTop))]
+}
+
+// subjectEscaper writes a value as weir override and weir usage read it.
+var subjectEscaper = strings.NewReplacer(",", "%2C", "%", "%25")
