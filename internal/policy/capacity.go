@@ -32,6 +32,7 @@ type Priority struct {
 	Routes []*Route // nil is any
 	When   []Condition
 	Level  fair.Level
+	Source Source
 }
 
 // CapacityName is what a request that is shed is refused by, so no limit may have it.
@@ -99,6 +100,7 @@ var priorityKeys = keys[Priority]{
 }
 
 func readPriority(r *reader, e entry) (p Priority) {
+	p.Source = Source{e}
 	priorityKeys.read(r, &p, e).require(r, e, "level")
 	return p
 }

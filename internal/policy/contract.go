@@ -1,8 +1,11 @@
 package policy
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
-// Contract is what a policy promises its callers, beyond the numbers. Only the docs and lint read it.
+// Contract is what a policy promises its callers, beyond the numbers. Only the docs, lint and diff read it.
 type Contract struct {
 	OverrideHow      string
 	OverrideLeadTime time.Duration // 0 if not set
@@ -38,7 +41,15 @@ var LintRules = []string{
 	"auth-fails-open", "inverted-plans", "unreachable-limit", "short-notice", "no-override-path", "sla-unstated",
 }
 
-// Waiver silences one lint rule.
+// The rules of weir diff, which a policy can waive too.
+const (
+	UnannouncedTightening = "unannounced-tightening"
+	ResetSemanticsChanged = "reset-semantics-changed"
+)
+
+var waivable = words(append(slices.Clone(LintRules), UnannouncedTightening, ResetSemanticsChanged))
+
+// Waiver silences one rule.
 type Waiver struct {
 	Rule   string
 	Limit  *Limit // nil for the whole policy
@@ -59,7 +70,7 @@ var lintKeys = keys[Policy]{
 }
 
 var waiverKeys = keys[Waiver]{
-	{"rule", func(r *reader, w *Waiver, e entry) { w.Rule = string(scalar(r, e, words(LintRules).parse)) }},
+	{"rule", func(r *reader, w *Waiver, e entry) { w.Rule = string(scalar(r, e, waivable.parse)) }},
 	{"limit", func(r *reader, w *Waiver, e entry) {
 		if len(w.policy.Limits) > 0 {
 			w.Limit = scalar(r, e, w.policy.Limit)

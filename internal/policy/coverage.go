@@ -81,6 +81,16 @@ func (l *Limit) Covers(s *Spot) bool {
 	})
 }
 
+// CostAt returns what the limit charges at a spot, unless it takes the cost from the request.
+func (l *Limit) CostAt(s *Spot) int64 {
+	for _, named := range s.Routes {
+		if cost, priced := l.Cost.Routes[named]; priced {
+			return cost
+		}
+	}
+	return l.Cost.Default
+}
+
 // CoversPlan reports whether the limit's when lets a plan in.
 func (l *Limit) CoversPlan(plan string) bool {
 	return !slices.ContainsFunc(l.When, func(c Condition) bool { return c.Attr.Kind == AttrPlan && !c.Holds(plan) })

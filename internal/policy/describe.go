@@ -1,7 +1,9 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -55,6 +57,76 @@ func DescribeShare(share float64) string { return fmt.Sprintf("%.6g%%", share*10
 
 // DescribePer returns text such as "tenant,user" or "global".
 func DescribePer(per []Attr) string { return scope(per) }
+
+// DescribeStatuses writes each run of sorted statuses as a range.
+func DescribeStatuses(statuses []int) string {
+	var runs []string
+	for len(statuses) > 0 {
+		run, length := strconv.Itoa(statuses[0]), 1
+		for length < len(statuses) && statuses[length] == statuses[0]+length {
+			length++
+		}
+		if length > 1 {
+			run += "-" + strconv.Itoa(statuses[length-1])
+		}
+		runs, statuses = append(runs, run), statuses[length:]
+	}
+	return strings.Join(runs, ", ")
+}
+
+// Describe leaves out the values of a header, a query or a body, which may be credentials.
+func (c *Condition) Describe() string {
+	if kind := c.Attr.Kind; kind == AttrHeader || kind == AttrQuery || kind == AttrBody {
+		return c.Attr.String() + " matches"
+	}
+	return c.Attr.String() + " is " + strings.Join(c.Values, " or ")
+}
+
+// DescribeTrue says where an estimate's true cost comes from.
+func (c *Cost) DescribeTrue() string {
+	var sources []string
+	if c.ResponseHeader != "" {
+		sources = append(sources, "the response's "+c.ResponseHeader+" header")
+	}
+	if c.ResponseJSON != nil {
+		sources = append(sources, "the response's "+strings.Join(c.ResponseJSON, " + "))
+	}
+	return cmp.Or(strings.Join(sources, ", or else "), "the cost that is reported")
+}
+
+// DescribeSteps returns the steps that come after now, such as "10% of callers from 2027-02-15, 100% from 2027-03-01".
+func (n *Next) DescribeSteps(now time.Time) string {
+	var steps []string
+	for _, step := range n.Steps {
+		if step.From.After(now) {
+			steps = append(steps, DescribeShare(step.Share)+" from "+DescribeDate(step.From))
+		}
+	}
+	return strings.Replace(strings.Join(steps, ", "), "%", "% of callers", 1)
+}
+
+// Describe says how many requests may be in flight. It takes nil for no bound.
+func (c *Capacity) Describe() string {
+	if c == nil {
+		return unlimited
+	}
+	var parts []string
+	if q := c.Queue; q != nil {
+		level := "auto"
+		if q.MaxInFlight > 0 {
+			level = strconv.Itoa(q.MaxInFlight)
+		}
+		parts = append(parts, level+" at once on each instance, queued for up to "+DescribeDuration(q.MaxWait))
+	}
+	if f := c.Fleet; f != nil {
+		text := fmt.Sprint(f.MaxInFlight, " at once in the fleet")
+		if f.Reserve > 0 {
+			text += fmt.Sprintf(", %d of them kept for critical requests", f.Reserve)
+		}
+		parts = append(parts, text)
+	}
+	return strings.Join(parts, "; ")
+}
 
 // First returns the place of the value of the first of keys that is written, or else that of s itself.
 func (s Source) First(keys ...string) yamltree.Pos {

@@ -62,7 +62,7 @@ func (n *Next) Reaches(caller string, now time.Time) bool {
 
 // The numbers and plans are read as a plan's are, once the other keys are set apart.
 var nextKeys = slices.Concat(deferred[Next](append(numberKeys.names(), "plans")...), keys[Next]{
-	{"announced", func(r *reader, n *Next, e entry) { n.Announced = scalar(r, e, parseDate) }},
+	{"announced", func(r *reader, n *Next, e entry) { n.Announced = scalar(r, e, ParseDate) }},
 	{"emergency", func(r *reader, n *Next, e entry) { n.Emergency = scalar(r, e, parseFilled) }},
 	{"steps", readSteps},
 })
@@ -116,7 +116,7 @@ func withTrial(t *Terms) *Terms {
 }
 
 var stepKeys = keys[Step]{
-	{"from", func(r *reader, s *Step, e entry) { s.From = scalar(r, e, parseDate) }},
+	{"from", func(r *reader, s *Step, e entry) { s.From = scalar(r, e, ParseDate) }},
 	{"share", func(r *reader, s *Step, e entry) { s.Share = scalar(r, e, parseShare) }},
 }
 
@@ -139,8 +139,8 @@ func readSteps(r *reader, n *Next, e entry) {
 	}
 }
 
-// parseDate takes a day to start at midnight UTC.
-func parseDate(text string) (time.Time, error) {
+// ParseDate reads a day or a time. It takes a day to start at midnight UTC.
+func ParseDate(text string) (time.Time, error) {
 	for _, layout := range []string{time.DateOnly, time.RFC3339} {
 		if date, err := time.Parse(layout, strings.ToUpper(text)); err == nil && date.Unix() > 0 {
 			return date.UTC(), nil

@@ -16,6 +16,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -29,9 +30,9 @@ import (
 type explainCommand struct {
 	flags *pflag.FlagSet
 
-	policy, ip, host, body string
-	headers, attributes    []string
-	json                   bool
+	policy, ip, host, body, at string
+	headers, attributes        []string
+	json                       bool
 }
 
 func newExplain() *cobra.Command {
@@ -39,10 +40,12 @@ func newExplain() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "explain --policy FILE [METHOD] PATH",
 		Short: "Show what a policy applies to one request, and why",
-		Long: `Explain judges a request as serve would, and shows its caller, routes, limits, keys and numbers,
-with the place that each came from. It charges nothing and prints no credential.
+		Long: `Explain judges a request as serve would, and shows its caller, routes, limits, keys, numbers, costs,
+coming changes and priority under load, with the place that each came from.
+It charges nothing and prints no credential.
 To verify a caller it asks the policy's sources, which may include a JWKS or lookup URL.`,
 		Example: `  weir explain --policy weir.yaml /search
+  weir explain --policy weir.yaml --at 2027-03-01 /search
   weir explain --policy weir.yaml -H "X-API-Key: demo-pro" GET /search
   weir explain --policy weir.yaml --attribute tenant=acme --attribute plan=enterprise /search --json
   weir explain --policy weir.yaml --ip 203.0.113.9 --body '{"email": "a@example.com"}' POST /login`,
@@ -60,6 +63,7 @@ To verify a caller it asks the policy's sources, which may include a JWKS or loo
 	f.StringVar(&c.body, "body", "", "the body as `TEXT`, or @FILE; it is JSON unless -H gives a Content-Type")
 	f.StringArrayVar(&c.attributes, "attribute", nil,
 		"`NAME=VALUE` for tenant, user, key, plan or attr.NAME, in place of a credential; repeat for more")
+	f.StringVar(&c.at, "at", "", "the `DATE` of the request, for limits with a next (default now)")
 	f.BoolVar(&c.json, "json", false, "write JSON")
 	return cmd
 }
@@ -76,8 +80,14 @@ func (c *explainCommand) run(ctx context.Context, args []string, stdout, stderr 
 	if err != nil {
 		return blame(c.flags, "attribute", err)
 	}
+	now, err := parseAt(c.flags, c.at)
+	if err != nil {
+		return err
+	}
 	warnings := slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
-	enforcer, err := enforce.Load(c.policy, enforce.Config{Logger: warnings, Transient: true})
+	enforcer, err := enforce.Load(c.policy, enforce.Config{
+		Logger: warnings, Transient: true, Clock: func() time.Time { return now },
+	})
 	if err != nil {
 		return blame(c.flags, "policy", fmt.Errorf("cannot use the file:\n%w", err))
 	}
@@ -87,7 +97,7 @@ func (c *explainCommand) run(ctx context.Context, args []string, stdout, stderr 
 	if refusal != nil {
 		return fmt.Errorf("this request would get %d %s: %s", refusal.Status, refusal.Code, refusal.Detail)
 	}
-	e := explain(request, judgement)
+	e := explain(request, judgement, now)
 	if c.json {
 		encoder := json.NewEncoder(stdout)
 		encoder.SetIndent("", "  ")

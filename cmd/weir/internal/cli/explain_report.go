@@ -7,26 +7,30 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/weir/weir/internal/algo"
 	"github.com/weir/weir/internal/enforce"
 	"github.com/weir/weir/internal/policy"
 	"github.com/weir/weir/internal/route"
+	"github.com/weir/weir/internal/yamltree"
 )
 
 // explanation is a judgement with the origin of each part. It decides nothing itself.
 type explanation struct {
-	Method     string           `json:"method"`
-	Host       string           `json:"host,omitempty"`
-	Path       string           `json:"path"` // without the query, which may hold a credential
-	IP         string           `json:"ip"`
-	Exempt     bool             `json:"exempt"`
-	Preflight  bool             `json:"preflight"`
-	Caller     *explainedCaller `json:"caller"` // null if no source verified one
-	Plan       sourced[string]  `json:"plan"`
-	Routes     []explainedRoute `json:"routes"`
-	Limits     []explainedLimit `json:"limits"`
-	NotApplied []skippedLimit   `json:"not_applied"`
+	Method     string             `json:"method"`
+	Host       string             `json:"host,omitempty"`
+	Path       string             `json:"path"` // without the query, which may hold a credential
+	IP         string             `json:"ip"`
+	Exempt     bool               `json:"exempt"`
+	Preflight  bool               `json:"preflight"`
+	Caller     *explainedCaller   `json:"caller"` // null if no source verified one
+	Plan       sourced[string]    `json:"plan"`
+	Routes     []explainedRoute   `json:"routes"`
+	Limits     []explainedLimit   `json:"limits"`
+	NotApplied []skippedLimit     `json:"not_applied"`
+	Query      *explainedQuery    `json:"query,omitempty"`
+	Capacity   *explainedCapacity `json:"capacity,omitempty"`
 }
 
 // sourced is a value, what gave it, and the file:line of that. A default has no line.
@@ -55,6 +59,8 @@ type explainedLimit struct {
 	Numbers     sourced[numbers] `json:"numbers"`
 	Key         sourced[string]  `json:"key,omitzero"`
 	Cost        sourced[int64]   `json:"cost,omitzero"`
+	Settled     string           `json:"settled_by,omitempty"` // where an estimate's true cost comes from
+	Next        *explainedNext   `json:"next,omitempty"`
 	Unit        string           `json:"unit,omitempty"`
 	OnFailure   sourced[string]  `json:"on_store_failure,omitzero"`
 	CountStatus []int            `json:"count_status,omitempty"`
@@ -80,18 +86,19 @@ type skippedLimit struct {
 	At     string `json:"at"`
 }
 
-func explain(r *http.Request, j *enforce.Judgement) *explanation {
+func explain(r *http.Request, j *enforce.Judgement, now time.Time) *explanation {
 	e := &explanation{
 		Method: r.Method, Host: r.Host, Path: r.URL.EscapedPath(), IP: j.Client.Key,
 		Exempt: j.Exempt, Preflight: j.Preflight, Caller: explainCaller(j), Plan: explainPlan(j),
 		Routes: []explainedRoute{}, Limits: []explainedLimit{}, NotApplied: []skippedLimit{},
+		Query: explainQuery(j), Capacity: explainCapacity(j),
 	}
 	for _, m := range j.Matches {
 		e.Routes = append(e.Routes, explainRoute(j, m))
 	}
 	for _, limit := range j.Policy.Limits {
 		if i := slices.IndexFunc(j.Limits, func(a enforce.Applied) bool { return a.Limit == limit }); i >= 0 {
-			e.Limits = append(e.Limits, explainLimit(j, &j.Limits[i]))
+			e.Limits = append(e.Limits, explainLimit(j, &j.Limits[i], now))
 		} else {
 			reason, at := whyNot(j, limit)
 			e.NotApplied = append(e.NotApplied, skippedLimit{limit.Name, reason, at})
@@ -100,10 +107,9 @@ func explain(r *http.Request, j *enforce.Judgement) *explanation {
 	return e
 }
 
-func lineOf(s policy.Source, path ...string) string {
-	pos := s.Pos(path...)
-	return fmt.Sprintf("%s:%d", pos.File, pos.Line)
-}
+func lineAt(pos yamltree.Pos) string { return fmt.Sprintf("%s:%d", pos.File, pos.Line) }
+
+func lineOf(s policy.Source, path ...string) string { return lineAt(s.Pos(path...)) }
 
 func isWritten(s policy.Source, key string) bool { return s.Pos(key) != s.Pos() }
 
@@ -144,26 +150,24 @@ func explainRoute(j *enforce.Judgement, m route.Match) explainedRoute {
 	return explained
 }
 
-func explainLimit(j *enforce.Judgement, a *enforce.Applied) explainedLimit {
+func explainLimit(j *enforce.Judgement, a *enforce.Applied, now time.Time) explainedLimit {
 	l := a.Limit
 	e := explainedLimit{Name: l.Name, At: lineOf(l.Source), Shadow: l.Shadow, Secondary: l.Secondary}
-	e.Numbers = sourced[numbers]{numbersOf(a.Op.Rule), "the limit", lineOf(a.Terms.Source)}
-	if a.Terms != l.Own {
+	e.Numbers = sourced[numbers]{numbersOf(a.Op.Rule), "the limit", lineAt(a.Terms.Pos())}
+	switch e.Next = explainNext(j, a, now); {
+	case a.Next:
+		e.Numbers.From = "next"
+	case a.Terms != l.Own:
 		e.Numbers.From = "plan " + j.Plan
 	}
 	if a.Terms.Unlimited {
 		return e
 	}
-	for _, measure := range []string{"rate", "quota", "concurrency"} {
-		if isWritten(a.Terms.Source, measure) {
-			e.Numbers.At = lineOf(a.Terms.Source, measure)
-		}
-	}
 	if l.StartDay != nil {
 		e.Numbers.From += ", start day from " + l.StartDay.String()
 	}
 	e.Key, e.Cost, e.OnFailure = explainKey(a), explainCost(j, a), explainFailure(j, a)
-	e.Unit, e.CountStatus = l.Unit, l.CountStatus
+	e.Unit, e.CountStatus, e.Settled = l.Unit, l.CountStatus, settledBy(j, l)
 	if l.Block != nil {
 		e.BlockFor = algo.Duration(l.Block.Window).Seconds()
 	}
@@ -179,19 +183,6 @@ func explainKey(a *enforce.Applied) sourced[string] {
 		}
 	}
 	return key
-}
-
-func explainCost(j *enforce.Judgement, a *enforce.Applied) sourced[int64] {
-	for _, m := range j.Matches {
-		r := j.Policy.Routes[m.Route]
-		if cost, priced := a.Limit.Cost.Routes[r]; priced && cost == a.Op.Cost {
-			return sourced[int64]{cost, "route " + r.Name, lineOf(a.Limit.Source, "cost", "routes", r.Name)}
-		}
-	}
-	if a.Op.Cost == 1 {
-		return sourced[int64]{Value: 1, From: "default"}
-	}
-	return sourced[int64]{a.Op.Cost, "the limit", lineOf(a.Limit.Source, "cost", "default")}
 }
 
 func explainFailure(j *enforce.Judgement, a *enforce.Applied) sourced[string] {
@@ -229,17 +220,10 @@ func whyNot(j *enforce.Judgement, l *policy.Limit) (reason, at string) {
 		names := joinEach(l.Routes, " or ", func(r *policy.Route) string { return r.Name })
 		return "only for route " + names, lineOf(l.Source, "routes")
 	case len(l.When) > 0:
-		return "only when " + joinEach(l.When, " and ", describeCondition), lineOf(l.Source, "when")
+		return "only when " + joinEach(l.When, " and ", func(c policy.Condition) string { return c.Describe() }), lineOf(l.Source, "when")
 	default:
 		return "a shadow limit skips a request whose key cannot be read", lineOf(l.Source, "per")
 	}
-}
-
-func describeCondition(c policy.Condition) string {
-	if kind := c.Attr.Kind; kind == policy.AttrHeader || kind == policy.AttrQuery || kind == policy.AttrBody {
-		return c.Attr.String() + " matches" // its values may be credentials
-	}
-	return c.Attr.String() + " is " + strings.Join(c.Values, " or ")
 }
 
 func joinEach[T any](items []T, separator string, text func(T) string) string {

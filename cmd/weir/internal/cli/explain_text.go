@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/algo"
+	"github.com/weir/weir/internal/policy"
 )
 
 // text returns the explanation for people.
@@ -40,19 +41,31 @@ func (e *explanation) text() string {
 	if len(e.Routes) == 0 {
 		row("route", "none")
 	}
+	if q := e.Query; q != nil {
+		row("query", fmt.Sprint("priced at ", q.Cost), "model "+q.Model, q.At)
+	}
 
 	for _, l := range e.Limits {
 		b.WriteByte('\n')
 		row("limit", l.Name, l.At)
 		row("  numbers", l.Numbers.Value.Text, l.Numbers.From, l.Numbers.At)
+		if n := l.Next; n != nil {
+			row("  next", n.text(), n.At)
+			if n.Schedule != "" {
+				row("  steps", n.Schedule)
+			}
+		}
 		if l.Numbers.Value.Unlimited {
 			continue
 		}
 		row("  key", l.Key.Value, l.Key.From, l.Key.At)
 		row("  cost", strings.TrimSpace(fmt.Sprint(l.Cost.Value, " ", l.Unit)), l.Cost.From, l.Cost.At)
+		if l.Settled != "" {
+			row("  settled", "afterwards, to "+l.Settled)
+		}
 		row("  store down", l.OnFailure.Value, l.OnFailure.From, l.OnFailure.At)
 		if l.CountStatus != nil {
-			row("  counts", "only the status "+describeStatuses(l.CountStatus))
+			row("  counts", "only the status "+policy.DescribeStatuses(l.CountStatus))
 		}
 		if l.BlockFor > 0 {
 			row("  blocks", "for "+describeSeconds(l.BlockFor)+" once it is exceeded")
@@ -62,6 +75,15 @@ func (e *explanation) text() string {
 		}
 		if l.Secondary {
 			row("  secondary", "callers are not told its numbers")
+		}
+	}
+
+	if c := e.Capacity; c != nil {
+		b.WriteByte('\n')
+		row("capacity", c.Text, c.At)
+		row("  priority", c.Priority.Value, c.Priority.From, c.Priority.At)
+		if c.QueuedAs != "" {
+			row("  queues as", fmt.Sprintf("%s, with weight %d", c.QueuedAs, c.Weight))
 		}
 	}
 
@@ -92,66 +114,24 @@ func printable(text string) string {
 
 // numbersOf takes nil for no limit.
 func numbersOf(r *algo.Rule) numbers {
+	n := numbers{Unlimited: r == nil, Text: policy.DescribeRule(r)}
 	if r == nil {
-		return numbers{Unlimited: true, Text: "unlimited"}
+		return n
 	}
-	n := numbers{
-		Algorithm: r.Kind.String(), Amount: &r.Amount,
-		Window: algo.Duration(r.Window).Seconds(), MaxWait: algo.Duration(r.MaxWait).Seconds(),
-	}
-	switch r.Kind {
-	case algo.Concurrency:
-		n.Text = fmt.Sprint(r.Amount, " at once")
-	case algo.Quota:
-		n.Period, n.Timezone = r.Calendar.Period.String(), r.Calendar.Zone.String()
-		n.Text = fmt.Sprintf("%d/%s in %s", r.Amount, n.Period, n.Timezone)
-		if r.Calendar.Period != algo.Day {
-			n.StartDay = r.Calendar.StartDay
-			n.Text += fmt.Sprint(", from day ", n.StartDay)
-		}
-	default:
-		window := describeSeconds(n.Window)
-		if unit := strings.TrimLeft(window, "0123456789."); window == "1"+unit {
-			window = unit
-		}
-		n.Text = fmt.Sprintf("%d/%s, %v", r.Amount, window, r.Kind)
-	}
+	n.Algorithm, n.Amount = r.Kind.String(), &r.Amount
+	n.Window, n.MaxWait = algo.Duration(r.Window).Seconds(), algo.Duration(r.MaxWait).Seconds()
 	if r.Kind == algo.TokenBucket {
 		n.Burst = r.Size
-		n.Text += fmt.Sprint(", burst ", n.Burst)
 	}
-	if r.MaxWait > 0 {
-		n.Text += ", waits up to " + describeSeconds(n.MaxWait)
+	if r.Kind == algo.Quota {
+		n.Period, n.Timezone = r.Calendar.Period.String(), r.Calendar.Zone.String()
+		if r.Calendar.Period != algo.Day {
+			n.StartDay = r.Calendar.StartDay
+		}
 	}
 	return n
 }
 
-// describeSeconds uses the largest of a policy's units that leaves a whole number.
 func describeSeconds(seconds float64) string {
-	d := time.Duration(seconds * float64(time.Second)).Round(time.Microsecond)
-	for _, unit := range []struct {
-		name   string
-		length time.Duration
-	}{{"d", 24 * time.Hour}, {"h", time.Hour}, {"min", time.Minute}, {"s", time.Second}, {"ms", time.Millisecond}} {
-		if d%unit.length == 0 {
-			return fmt.Sprintf("%d%s", d/unit.length, unit.name)
-		}
-	}
-	return d.String()
-}
-
-// describeStatuses writes each run of sorted statuses as a range.
-func describeStatuses(statuses []int) string {
-	var runs []string
-	for len(statuses) > 0 {
-		run, length := strconv.Itoa(statuses[0]), 1
-		for length < len(statuses) && statuses[length] == statuses[0]+length {
-			length++
-		}
-		if length > 1 {
-			run += "-" + strconv.Itoa(statuses[length-1])
-		}
-		runs, statuses = append(runs, run), statuses[length:]
-	}
-	return strings.Join(runs, ", ")
+	return policy.DescribeDuration(time.Duration(seconds * float64(time.Second)).Round(time.Microsecond))
 }

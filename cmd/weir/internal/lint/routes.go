@@ -57,11 +57,13 @@ func (c *linter) authFailsOpen() (faults []fault) {
 				})
 			}
 		}
-		for _, f := range open {
-			// A general limit may fail open while another holds the door.
-			if !closed && (!held || f.limit.Routes != nil || guardsAuth(f.limit)) {
-				faults = append(faults, f)
-			}
+		// A general limit may fail open while another holds the door, and is not the one to mend if another should.
+		isGeneral := func(f fault) bool { return f.limit.Routes == nil && !guardsAuth(f.limit) }
+		if own := slices.DeleteFunc(slices.Clone(open), isGeneral); held || len(own) > 0 {
+			open = own
+		}
+		if !closed {
+			faults = append(faults, open...)
 		}
 	}
 	return faults

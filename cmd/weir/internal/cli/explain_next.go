@@ -1,0 +1,53 @@
+package cli
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/internal/enforce"
+	"github.com/weir/weir/internal/policy"
+)
+
+// explainedNext is where one caller stands in a staged change.
+type explainedNext struct {
+	Numbers  numbers   `json:"numbers"`
+	InForce  bool      `json:"in_force"`
+	From     time.Time `json:"from,omitzero"` // the step that will reach this caller, if one does
+	Schedule string    `json:"schedule,omitempty"`
+	At       string    `json:"at"`
+}
+
+func explainNext(j *enforce.Judgement, a *enforce.Applied, now time.Time) *explainedNext {
+	next := a.Limit.Next
+	if next == nil || next.TermsFor(j.Plan) == nil {
+		return nil
+	}
+	terms := next.TermsFor(j.Plan)
+	e := &explainedNext{
+		Numbers: numbersOf(terms.Rule), InForce: a.Next, Schedule: next.DescribeSteps(now), At: lineAt(terms.Pos()),
+	}
+	var inLine string // the key's first part, which fixes a caller's turn
+	for _, counted := range j.Limits {
+		if op := &counted.Op; counted.Limit == a.Limit && !counted.Terms.Unlimited {
+			if inLine = op.Key[:cmp.Or(op.TagLen, len(op.Key))]; counted.Next {
+				e.Numbers = numbersOf(op.Rule) // with the caller's own start day
+			}
+		}
+	}
+	reaches := func(step policy.Step) bool { return next.Reaches(inLine, step.From) }
+	if i := slices.IndexFunc(next.Steps, reaches); i >= 0 && !a.Next {
+		e.From = next.Steps[i].From
+	}
+	return e
+}
+
+func (e *explainedNext) text() string {
+	switch {
+	case e.InForce:
+		return "in force for this caller"
+	case e.From.IsZero():
+		return e.Numbers.Text + "; no step reaches this caller"
+	}
+	return e.Numbers.Text + "; for this caller from " + policy.DescribeDate(e.From)
+}
