@@ -68,7 +68,8 @@ func (r *Replayer) Advance(to time.Time) {
 // long a leaky bucket would have delayed it, and its Charges are for Settle.
 func (r *Replayer) Decide(req *http.Request, peer string, caller *identity.Identity) (*Admission, *Error) {
 	a := &r.admission
-	*a = Admission{Judgement: Judgement{Matches: a.Matches[:0], Limits: a.Limits[:0]}}
+	a.Judgement = Judgement{Matches: a.Matches[:0], Limits: a.Limits[:0]}
+	a.Allowed, a.Waited, a.charges = false, 0, nil // the rest is large, and never set
 	r.client, r.request.HTTP, r.request.Caller = r.clientOf(peer, req.Header), req, caller
 	if r.enforcer.endpoint(r.version, req) != nil {
 		a.Client, a.Exempt, a.Allowed = r.client, true, true

@@ -74,7 +74,10 @@ func (n *notebook) addCount(count int64, code, format string) {
 func (r *Replay) notes() []Note {
 	n := notebook{}
 	r.noteCallers(&n)
-	r.noteLimits(&n)
+	r.noteLimits(&n, "This affects", r.limitsInPlay())
+	if other := r.options.Against; other != nil {
+		r.noteLimits(&n, "In the other policy this affects", other.Limits)
+	}
 	n.addIf(r.policy.Capacity != nil, "capacity", "Queueing and shedding depend on the upstream, and are not replayed.")
 	n.addCount(r.gaps.options, "preflights",
 		"The method of %s is OPTIONS. Live, a CORS preflight is free, but a log does not mark one, so all were charged.")
@@ -109,11 +112,18 @@ func (r *Replay) noteCallers(n *notebook) {
 	}
 }
 
-func (r *Replay) noteLimits(n *notebook) {
+// limitsInPlay leaves out the limits that the log shows for certain to have covered no request.
+func (r *Replay) limitsInPlay() []*policy.Limit {
+	return slices.DeleteFunc(slices.Clone(r.policy.Limits), func(l *policy.Limit) bool {
+		return r.tally.limits[l.Index].Requests == 0 && l.When == nil && !slices.ContainsFunc(l.Routes, namesHost)
+	})
+}
+
+func (r *Replay) noteLimits(n *notebook, lead string, limits []*policy.Limit) {
 	g, span := &r.gaps, r.tally.last.Sub(r.tally.first)
 	note := func(applies bool, code, text string, affected func(*policy.Limit, *policy.Terms) bool) {
-		if names := r.limitsWhere(affected); applies && names != nil {
-			n.addIf(true, code, "%s This affects: %s.", text, strings.Join(names, ", "))
+		if names := namesWhere(limits, affected); applies && names != nil {
+			n.addIf(true, code, "%s %s: %s.", text, lead, strings.Join(names, ", "))
 		}
 	}
 	note(g.noDuration > 0, "no_durations", "A request with no duration in the log holds its slot for no time.",
@@ -142,9 +152,9 @@ func (r *Replay) noteLimits(n *notebook) {
 		func(l *policy.Limit, _ *policy.Terms) bool { return l.Next != nil })
 }
 
-// limitsWhere names the limits that are affected under any plan.
-func (r *Replay) limitsWhere(affected func(*policy.Limit, *policy.Terms) bool) (names []string) {
-	for _, limit := range r.policy.Limits {
+// namesWhere names the limits that are affected under any plan.
+func namesWhere(limits []*policy.Limit, affected func(*policy.Limit, *policy.Terms) bool) (names []string) {
+	for _, limit := range limits {
 		all := slices.AppendSeq([]*policy.Terms{limit.Own}, maps.Values(limit.Plans))
 		if slices.ContainsFunc(all, func(t *policy.Terms) bool { return !t.Unlimited && affected(limit, t) }) {
 			names = append(names, limit.Name)

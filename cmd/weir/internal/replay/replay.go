@@ -27,6 +27,8 @@ type Options struct {
 // DefaultTop is how many callers a report lists.
 const DefaultTop = 10
 
+const year2200 = 7_258_118_400 // where the engine's clock ends
+
 // Replay is for one goroutine. Its memory grows with the callers, and not with the requests.
 type Replay struct {
 	policy    *policy.Policy
@@ -63,6 +65,9 @@ func New(p *policy.Policy, options Options) (*Replay, error) {
 
 // Add decides one request. Entries must come in time order; an earlier one is decided at the latest time so far.
 func (r *Replay) Add(e *accesslog.Entry) error {
+	if seconds := e.Time.Unix(); seconds < 0 || seconds >= year2200 {
+		return fmt.Errorf("a request is dated %s; only times from 1970 to 2199 can be replayed", e.Time.Format(time.RFC3339))
+	}
 	a, outcome, err := r.decide(e)
 	if err != nil {
 		return err
@@ -89,9 +94,6 @@ func (r *Replay) decide(e *accesslog.Entry) (*enforce.Admission, outcome, error)
 	}
 	a, wrong := r.replayer.Decide(r.requestOf(e), e.Addr, caller)
 	switch {
-	case wrong != nil && wrong.Status == http.StatusServiceUnavailable:
-		return nil, 0, fmt.Errorf("a request is dated %s; only times from 1970 to 2199 can be replayed",
-			e.Time.Format(time.RFC3339))
 	case wrong != nil:
 		return a, refused | invalid, nil
 	case !a.Allowed:
@@ -118,7 +120,7 @@ func (r *Replay) advance(now time.Time) error {
 
 func (r *Replay) requestOf(e *accesslog.Entry) *http.Request {
 	path, query, _ := strings.Cut(e.Path, "?")
-	r.url = url.URL{Path: path, RawQuery: query}
+	r.url.Path, r.url.RawPath, r.url.RawQuery = path, "", query
 	r.request.Method, r.request.Host, r.request.URL = e.Method, e.Host, &r.url
 	if r.request.Header = nil; e.ForwardedFor != "" {
 		r.forwarded["X-Forwarded-For"][0], r.request.Header = e.ForwardedFor, r.forwarded

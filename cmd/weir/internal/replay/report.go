@@ -95,16 +95,27 @@ func (r *Replay) Report() Report {
 func (r *Replay) limitRows() []Row {
 	rows := make([]Row, len(r.policy.Limits))
 	for i, limit := range r.policy.Limits {
-		numbers := policy.DescribeRule(limit.Own.Rule)
-		if len(limit.Plans) > 0 {
-			numbers += ", or by plan"
-		}
+		numbers := r.numbersOf(limit)
 		if limit.Shadow && !r.options.EnforceShadows {
 			numbers += ", in shadow"
 		}
 		rows[i] = Row{limit.Name, numbers, r.tally.limits[i]}
 	}
 	return rows
+}
+
+// numbersOf gives the numbers that the log's plans have.
+func (r *Replay) numbersOf(limit *policy.Limit) string {
+	numbers := policy.DescribeRule(limit.Own.Rule)
+	seen := map[string]bool{}
+	for plan := range r.tally.plans {
+		numbers = policy.DescribeRule(limit.TermsFor(plan).Rule)
+		seen[numbers] = true
+	}
+	if len(seen) > 1 {
+		return "by plan"
+	}
+	return numbers
 }
 
 func (r *Replay) planRows() []Row {
@@ -142,12 +153,12 @@ func (t *tally) countCallers(counted func(Counts) bool) (n int) {
 // rank returns the callers with the highest scores above zero.
 func (r *Replay) rank(score func(Counts) int64) []Caller {
 	callers := []Caller{}
-	for attribute, named := range r.tally.callers {
+	for i, named := range r.tally.callers {
 		for value, caller := range named {
 			if score(caller.Counts) == 0 {
 				continue
 			}
-			row := Caller{Name: attribute + "=" + subjectEscaper.Replace(value), Plan: caller.plan, Counts: caller.Counts}
+			row := Caller{Name: attributes[i] + "=" + subjectEscaper.Replace(value), Plan: caller.plan, Counts: caller.Counts}
 			if by := caller.refusedBy; by != nil {
 				row.Limit = r.policy.Limits[slices.Index(by, slices.Max(by))].Name
 			}

@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -82,6 +83,9 @@ func (c *Counts) merge(other Counts) {
 	c.NewlyAllowed += other.NewlyAllowed
 }
 
+// attributes are the ways to know a caller.
+var attributes = [...]string{"ip", "tenant", "user", "key"}
+
 // tally adds up outcomes.
 type tally struct {
 	total                    Counts
@@ -92,7 +96,7 @@ type tally struct {
 	limits   []Counts // by index
 	routes   []Counts // by index, and last the requests that match none
 	plans    map[string]*Counts
-	callers  map[string]map[string]*callerTally // by attribute, then value
+	callers  [len(attributes)]map[string]*callerTally
 	known    int
 	unlisted int64 // requests of callers past maxCallers
 	timeline timeline
@@ -100,14 +104,15 @@ type tally struct {
 
 type callerTally struct {
 	Counts
-	plan      string
-	refusedBy []int64 // by limit; nil until one refuses
+	plan       string // at the latest request
+	planCounts *Counts
+	refusedBy  []int64 // by limit; nil until one refuses
 }
 
 func newTally(p *policy.Policy) tally {
 	return tally{
 		limits: make([]Counts, len(p.Limits)), routes: make([]Counts, len(p.Routes)+1), plans: map[string]*Counts{},
-		callers: map[string]map[string]*callerTally{"tenant": {}, "user": {}, "key": {}, "ip": {}},
+		callers: [...]map[string]*callerTally{{}, {}, {}, {}},
 	}
 }
 
@@ -132,9 +137,12 @@ func (t *tally) add(at time.Time, a *enforce.Admission, o outcome) {
 	case o&delayed != 0:
 		t.delayed, t.longestDelay = t.delayed+1, max(t.longestDelay, a.Waited)
 	}
-	t.plan(a.Plan).add(o)
 	caller := t.caller(a)
+	if caller.planCounts == nil || caller.plan != a.Plan {
+		caller.plan, caller.planCounts = a.Plan, t.plan(a.Plan)
+	}
 	caller.add(o)
+	caller.planCounts.add(o)
 	t.addLimits(a, o, caller)
 }
 
@@ -183,7 +191,7 @@ func (t *tally) plan(name string) *Counts {
 
 func (t *tally) caller(a *enforce.Admission) *callerTally {
 	attribute, value := a.Subject()
-	named := t.callers[attribute]
+	named := t.callers[slices.Index(attributes[:], attribute)]
 	caller := named[value]
 	if caller == nil {
 		if caller = new(callerTally); t.known < maxCallers {
@@ -193,6 +201,5 @@ func (t *tally) caller(a *enforce.Admission) *callerTally {
 			t.unlisted++
 		}
 	}
-	caller.plan = a.Plan
 	return caller
 }
