@@ -1,0 +1,112 @@
+package audit
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/net/html"
+)
+
+// grid is a table that is being read. A cell that spans columns or rows is in each of them.
+type grid struct {
+	headings []string
+	row      []cell
+	above    []cell
+	open     *cell
+	hasBody  bool
+	ignored  bool
+}
+
+type cell struct {
+	text          string
+	line          int
+	isHeading     bool
+	columns, rows int
+}
+
+func (r *htmlReader) takeInTable(t html.Token) {
+	switch opens := t.Type == html.StartTagToken; {
+	case t.Data == "tr":
+		r.endRow()
+	case t.Data == "td" || t.Data == "th":
+		if r.endCell(); opens {
+			r.grid.open = &cell{"", r.line, t.Data == "th", span(t, "colspan"), span(t, "rowspan")}
+		}
+	case slices.Contains(blockTags, t.Data):
+		r.write(" ")
+	}
+}
+
+func span(t html.Token, name string) int {
+	for _, attribute := range t.Attr {
+		if n, err := strconv.Atoi(attribute.Val); attribute.Key == name && err == nil {
+			return min(max(n, 1), maxColumns)
+		}
+	}
+	return 1
+}
+
+func (r *htmlReader) endCell() {
+	g, text := r.grid, r.takeText()
+	if g.open == nil {
+		if text != "" { // a caption
+			r.passages = append(r.passages, r.newPassage(r.textLine, text))
+			r.lead = excerpt(text)
+		}
+		return
+	}
+	g.open.text, g.open.line = text, r.textLine
+	for len(g.row) < len(g.above) && g.above[len(g.row)].rows > 1 {
+		spanning := g.above[len(g.row)]
+		spanning.rows--
+		g.row = append(g.row, spanning)
+	}
+	if len(g.row) >= maxColumns {
+		g.open.columns = 1
+	}
+	g.row, g.open = append(g.row, slices.Repeat([]cell{*g.open}, g.open.columns)...), nil
+}
+
+func (r *htmlReader) endRow() {
+	r.endCell()
+	g := r.grid
+	if len(g.row) == 0 {
+		g.ignored = g.ignored || r.ignore && g.above == nil // the mark came before the table
+		return
+	}
+	texts := make([]string, min(len(g.row), maxColumns))
+	for i := range texts {
+		texts[i] = excerpt(g.row[i].text)
+	}
+	isHeading := !g.hasBody && (!slices.ContainsFunc(g.row, func(c cell) bool { return !c.isHeading && c.text != "" }) ||
+		g.headings == nil && !strings.ContainsAny(strings.Join(texts, ""), "0123456789"))
+	for i, c := range g.row {
+		p := r.newPassage(c.line, c.text)
+		if p.tag = "th"; !isHeading {
+			p.tag, p.table, p.row, p.index = "td", g.headings, texts, i
+			if i < len(g.headings) {
+				p.column = g.headings[i]
+			}
+		}
+		if c.text != "" && !r.ignore && !g.ignored {
+			r.passages = append(r.passages, p)
+		}
+	}
+	if g.hasBody = !isHeading; isHeading {
+		for i := range min(len(g.headings), len(texts)) {
+			if g.headings[i] != texts[i] {
+				texts[i] = excerpt(g.headings[i] + " " + texts[i])
+			}
+		}
+		g.headings = texts
+	}
+	g.above, g.row, r.ignore = g.row, nil, false
+}
+
+func (r *htmlReader) endTable() {
+	if r.grid != nil {
+		r.endRow()
+		r.grid = nil
+	}
+}
