@@ -13,14 +13,15 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"syscall"
 	"time"
 )
 
 const (
-	targetRate   = 500_000 // lines a second
-	timeMargin   = 1.2     // over ten times as long
-	memoryMargin = 1.1
+	targetRate = 500_000 // lines a second
+	// Ten times the lines may take this much more time and memory, which leaves room for noise.
+	maxLonger, maxLarger = 12.0, 1.1
 )
 
 const policy = `
@@ -69,40 +70,51 @@ func (s *settings) run() (met bool, err error) {
 			return false, fmt.Errorf("cannot build weir; run this in bench, or give -weir: %w\n%s", err, output)
 		}
 	}
-	if err := os.WriteFile(filepath.Join(dir, "weir.yaml"), []byte(policy), 0o600); err != nil {
+	policyFile, log := filepath.Join(dir, "weir.yaml"), filepath.Join(dir, "access.log")
+	if err := os.WriteFile(policyFile, []byte(policy), 0o600); err != nil {
 		return false, err
 	}
-	short, err := s.measure(dir, s.lines)
-	if err != nil {
-		return false, err
+	cases := []scenario{
+		{name: "`--limit 100/min`", limits: "--limit=100/min"},
+		{name: "three routes, two limits", limits: "--policy=" + policyFile},
 	}
-	long, err := s.measure(dir, 10*s.lines)
-	if err != nil {
-		return false, err
+	for _, lines := range []int{s.lines, 10 * s.lines} {
+		if err := writeLog(log, lines); err != nil {
+			return false, err
+		}
+		for i := range cases {
+			r, err := s.measure(cases[i].limits, log, lines)
+			if err != nil {
+				return false, err
+			}
+			cases[i].results = append(cases[i].results, r)
+		}
 	}
-	return report(short, long), nil
+	return report(cases), nil
+}
+
+type scenario struct {
+	name, limits string
+	results      []result // of the shorter log, then the longer
 }
 
 type result struct {
-	Requests, Refused int
-	cpu, wall         time.Duration
-	peak              int64 // bytes
+	Requests  int
+	cpu, wall time.Duration
+	peak      int64 // bytes
 }
 
 func (r result) rate() float64 { return float64(r.Requests) / r.cpu.Seconds() }
 
-func (s *settings) measure(dir string, lines int) (best result, err error) {
-	log := filepath.Join(dir, "access.log")
-	if err := writeLog(log, lines); err != nil {
-		return best, err
-	}
+func (s *settings) measure(limits, log string, lines int) (best result, err error) {
 	for range s.rounds {
-		cmd := exec.Command(s.weir, "replay", "--policy", filepath.Join(dir, "weir.yaml"), "--json", log)
-		cmd.Stderr = os.Stderr
+		cmd := exec.Command(s.weir, "replay", limits, "--json", log)
+		var complaints strings.Builder
+		cmd.Stderr = &complaints
 		began := time.Now()
 		output, err := cmd.Output()
 		if err != nil {
-			return best, err
+			return best, fmt.Errorf("%w\n%s", err, &complaints)
 		}
 		state := cmd.ProcessState
 		r := result{cpu: state.UserTime() + state.SystemTime(), wall: time.Since(began), peak: peakMemory(state)}
@@ -128,29 +140,31 @@ func peakMemory(state *os.ProcessState) int64 {
 	return int64(peak)
 }
 
-func report(short, long result) (allMet bool) {
-	fmt.Printf("A combined log from %d callers, with three routes and two limits. %s, %d cores.\n\n",
-		callers, runtime.Version(), runtime.NumCPU())
-	fmt.Println("| Lines | Refused | CPU time | Wall time | Lines a CPU second | Peak memory |\n|--:|--:|--:|--:|--:|--:|")
-	for _, r := range []result{short, long} {
-		fmt.Printf("| %d | %d | %.2f s | %.2f s | %.0f | %.1f MB |\n",
-			r.Requests, r.Refused, r.cpu.Seconds(), r.wall.Seconds(), r.rate(), float64(r.peak)/1e6)
-	}
-	fmt.Println("\n| | Measured | Target | Met |\n|---|--:|---|---|")
-	allMet = true
-	row := func(name, measured, target string, met bool) {
-		verdict := "yes"
-		if !met {
-			verdict, allMet = "**no**", false
+func report(cases []scenario) (allMet bool) {
+	fmt.Printf("A combined log from %d callers. %s, %d cores.\n\n", callers, runtime.Version(), runtime.NumCPU())
+	fmt.Println("| Limits | Lines | CPU time | Wall time | Lines a CPU second | Peak memory |\n|---|--:|--:|--:|--:|--:|")
+	for _, c := range cases {
+		for _, r := range c.results {
+			fmt.Printf("| %s | %d | %.2f s | %.2f s | %.0f | %.1f MB |\n",
+				c.name, r.Requests, r.cpu.Seconds(), r.wall.Seconds(), r.rate(), float64(r.peak)/1e6)
 		}
-		fmt.Printf("| %s | %s | %s | %s |\n", name, measured, target, verdict)
 	}
-	rate := min(short.rate(), long.rate())
-	longer, larger := long.cpu.Seconds()/short.cpu.Seconds(), float64(long.peak)/float64(short.peak)
-	row("Lines a CPU second", fmt.Sprintf("%.0f", rate), fmt.Sprint("at least ", targetRate), rate >= targetRate)
-	row("Time for ten times the lines", fmt.Sprintf("%.1fx", longer), fmt.Sprintf("at most %.0fx", 10*timeMargin),
-		longer <= 10*timeMargin)
-	row("Memory for ten times the lines", fmt.Sprintf("%.2fx", larger), fmt.Sprintf("at most %.1fx", memoryMargin),
-		larger <= memoryMargin)
+	fmt.Println("\n| Limits | Target | Measured | Met |\n|---|---|--:|---|")
+	allMet = true
+	for _, c := range cases {
+		row := func(target, format string, measured float64, met bool) {
+			verdict := "yes"
+			if !met {
+				verdict, allMet = "**no**", false
+			}
+			fmt.Printf("| %s | %s | "+format+" | %s |\n", c.name, target, measured, verdict)
+		}
+		short, long := c.results[0], c.results[1]
+		rate := min(short.rate(), long.rate())
+		longer, larger := long.cpu.Seconds()/short.cpu.Seconds(), float64(long.peak)/float64(short.peak)
+		row(fmt.Sprintf("at least %d lines a CPU second", targetRate), "%.0f", rate, rate >= targetRate)
+		row(fmt.Sprintf("10x the lines in at most %.0fx the time", maxLonger), "%.1fx", longer, longer <= maxLonger)
+		row(fmt.Sprintf("and %.1fx the memory", maxLarger), "%.2fx", larger, larger <= maxLarger)
+	}
 	return allMet
 }

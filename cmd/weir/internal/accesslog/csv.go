@@ -3,6 +3,7 @@ package accesslog
 import (
 	"encoding/csv"
 	"errors"
+	"slices"
 	"strings"
 )
 
@@ -42,11 +43,12 @@ func parseHeader(line string) *table {
 func (t *table) split(line string) []string {
 	t.row.Reset(line)
 	cells, _ := t.csv.Read() // with lazy quotes, only an empty line fails
-	for t.row.Len() > 0 || strings.Contains(line, "\n") {
-		if _, err := t.csv.Read(); err != nil {
-			break
-		}
-		cells = nil // the quotes did not hold the line breaks
+	if !strings.Contains(line, "\n") {
+		return cells
+	}
+	cells = slices.Clone(cells)
+	if more, _ := t.csv.ReadAll(); len(more) > 0 {
+		return nil // the quotes did not hold the line breaks
 	}
 	return cells
 }

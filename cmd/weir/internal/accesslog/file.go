@@ -127,9 +127,9 @@ func (f *fileReader) endRow() error {
 	return f.take(row, f.rowStart)
 }
 
-// isFiller is true of a comment, an empty line and an empty row.
+// isFiller is true of a comment, an empty line or row, and the brackets around a JSON array.
 func isFiller(line string) bool {
-	return strings.HasPrefix(line, "#") || strings.Trim(line, separators+`" `) == ""
+	return strings.HasPrefix(line, "#") || strings.Trim(line, separators+`"[] `) == ""
 }
 
 func (f *fileReader) skip(line string, number int64, reason error) {

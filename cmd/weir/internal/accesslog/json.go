@@ -2,6 +2,7 @@ package accesslog
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,7 +16,10 @@ const (
 
 var (
 	errCutJSON  = errors.New("it is not a whole JSON object on one line")
-	errErrorLog = errors.New("it is an entry of Caddy's error log")
+	errOtherLog = errors.New("it is from another of Caddy's logs")
+
+	// Their entries repeat a request of the access log, or are about Caddy's own API.
+	otherLoggers = []string{"http.log.error", "http.handlers.", "admin.api"}
 )
 
 func parseJSON(line string, f *fields, e *Entry) error {
@@ -27,13 +31,10 @@ func parseJSON(line string, f *fields, e *Entry) error {
 	gjson.Parse(line).ForEach(func(key, value gjson.Result) bool {
 		switch key.Str {
 		case "logger": // Caddy
-			switch {
-			case strings.HasPrefix(value.Str, "http.log.access"):
+			if strings.HasPrefix(value.Str, "http.log.access") {
 				f.unit = time.Second
-			case strings.HasPrefix(value.Str, "http."): // the request is in the access log too
-				skip = errErrorLog
-			case value.Str == "admin" || strings.HasPrefix(value.Str, "admin."):
-				skip = errErrorLog
+			} else if slices.ContainsFunc(otherLoggers, func(name string) bool { return strings.HasPrefix(value.Str, name) }) {
+				skip = errOtherLog
 			}
 		case "response_flags", "upstream_cluster": // Envoy
 			f.unit = time.Millisecond
