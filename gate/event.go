@@ -9,44 +9,69 @@ import (
 	"github.com/weir/weir/internal/policy"
 )
 
-// Event is one limit's answer to one request. The metrics of the weir command are made from the same events.
+// Event is one limit's answer to one request. The metrics of the weir command count the same answers.
 type Event struct {
 	Limit string // its name, or "capacity" for the queue
-	Plan  string
+	Plan  string // as the caller's source gave it, which may be one that the policy lacks
 	Route string // "" if none matches
 	Key   string // whose count it is, such as "tenant=acme"; never a credential
 	Cost  int64
+	First bool // true of one event of each request, so that requests can be counted
 
 	// Allowed is the outcome of the whole request, and Reason is this limit's own answer.
 	// They differ when another limit refused, and under a shadow limit.
 	Allowed    bool
 	Reason     weir.Reason
 	RetryAfter time.Duration
-	Shadow     bool          // a shadow limit, or announced numbers that do not apply yet
-	Degraded   bool          // decided without the shared store
-	Took       time.Duration // the whole decision, with any wait for a turn
+	Shadow     bool             // a shadow limit, or announced numbers that do not apply yet
+	Overridden bool             // the numbers were an override's
+	Degraded   bool             // decided without the shared store
+	OnFailure  weir.FailureMode // what decides without it
+
+	EarlyRetry bool          // the request came before the Retry-After that this gate last gave its caller
+	Took       time.Duration // the whole decision, with any wait
+	Waited     time.Duration // for a turn under this limit, or in the queue
+	Shed       string        // why the queue refused: shed, queue_full, timeout, left or fleet_full
 }
 
 // WithObserver calls observe for each limit of each request that is allowed or refused.
 // It runs on the request's goroutine, so it must be quick and safe for concurrent use.
 func WithObserver(observe func(Event)) Option {
 	return func(c *config) {
+		retries := enforce.NewRetries()
 		c.Observe = func(a *enforce.Admission) {
-			request := Event{Plan: a.Plan, Route: a.RouteName(), Allowed: a.Allowed, Took: a.Took}
+			request := Event{
+				Plan: a.Plan, Route: a.RouteName(), First: true, Allowed: a.Allowed, EarlyRetry: retries.Note(a), Took: a.Took,
+			}
 			for i := range a.Limits {
-				if applied, e := &a.Limits[i], request; !applied.Terms.Unlimited {
-					e.Limit, e.Key, e.Cost, e.Shadow = applied.Limit.Name, applied.Op.Key, applied.Op.Cost, applied.Op.Shadow
-					e.Reason, e.Degraded = weir.Reason(applied.Result.Verdict), applied.Result.Degraded
-					e.RetryAfter = algo.Duration(applied.Result.RetryAfter)
-					observe(e)
+				if applied := &a.Limits[i]; !applied.Terms.Unlimited {
+					observe(request.under(applied))
+					request.First = false
 				}
 			}
-			if a.Shed != "" {
-				request.Reason, request.RetryAfter = weir.Overloaded, time.Duration(a.Refusal.RetryAfter)*time.Second
-			}
-			if request.Limit = policy.CapacityName; a.Queued && (a.Allowed || a.Shed != "") {
-				observe(request)
+			if a.ReachedQueue() {
+				observe(request.inQueue(a))
 			}
 		}
 	}
+}
+
+func (e Event) under(applied *enforce.Applied) Event {
+	op, result := &applied.Op, &applied.Result
+	e.Limit, e.Key, e.Cost = applied.Limit.Name, op.Key, op.Cost
+	e.Reason, e.RetryAfter = weir.Reason(result.Verdict), algo.Duration(result.RetryAfter)
+	e.Shadow, e.Overridden = op.Shadow, applied.Override != nil
+	e.Degraded, e.OnFailure = result.Degraded, weir.FailureMode(op.OnFailure)
+	if e.Allowed && !e.Shadow {
+		e.Waited = algo.Duration(result.Delay)
+	}
+	return e
+}
+
+func (e Event) inQueue(a *enforce.Admission) Event {
+	e.Limit, e.Waited, e.Shed = policy.CapacityName, a.Waited, a.Shed
+	if a.Shed != "" {
+		e.Reason, e.RetryAfter = weir.Overloaded, time.Duration(a.Refusal.RetryAfter)*time.Second
+	}
+	return e
 }

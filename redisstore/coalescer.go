@@ -28,6 +28,7 @@ var errOverloaded = errors.New("too many decisions are waiting for Redis")
 type coalescer struct {
 	timeout time.Duration
 	breaker *breaker
+	calls   *store.CallCounter
 	run     func(context.Context, []step) (reply, error)
 
 	mu        sync.Mutex
@@ -176,11 +177,14 @@ func (c *coalescer) send(b *batch, steps []step) (took time.Duration) {
 	if b.reply, b.err = c.run(ctx, steps); b.err == nil {
 		c.silentSince.Store(nil)
 		c.breaker.succeed()
-		return time.Since(started)
+		took = time.Since(started)
+		c.calls.Answer(took)
+		return took
 	}
 
 	// A batch may time out because it queued. It is an outage only if Redis has long been silent.
 	timedOut, silence := !time.Now().Before(b.deadline), time.Since(started)
+	c.calls.Fail(timedOut)
 	if since := c.silentSince.Load(); since != nil {
 		silence = max(silence, time.Since(*since))
 	}

@@ -26,12 +26,14 @@ type nodes struct {
 	home   *coalescer
 	owners sync.Map // a Cluster's *redisconn.Node to its *coalescer
 	warned atomic.Bool
+	calls  store.CallCounter
 }
 
 func newNodes(ctx context.Context, conn *redisconn.Conn, c config, logger *slog.Logger) *nodes {
 	n := &nodes{conn: conn, prefix: c.prefix, timeout: c.timeout, logger: logger, ctx: ctx}
 	n.home = &coalescer{
 		timeout: c.timeout,
+		calls:   &n.calls,
 		breaker: &breaker{probe: n.probeAll, logger: logger, ctx: ctx},
 		run: func(ctx context.Context, steps []step) (reply, error) {
 			text, err := runScript(ctx, conn, c.prefix, steps)
@@ -47,6 +49,7 @@ func (n *nodes) coalescerOf(owner *redisconn.Node) *coalescer {
 		probe := func(ctx context.Context) error { return n.probeOwner(ctx, owner) }
 		c, _ = n.owners.LoadOrStore(owner, &coalescer{
 			timeout: n.timeout,
+			calls:   &n.calls,
 			breaker: &breaker{probe: probe, logger: n.logger.With("node", owner.String()), ctx: n.ctx},
 			run: func(ctx context.Context, steps []step) (reply, error) {
 				return runBySlot(ctx, owner, n.prefix, steps)

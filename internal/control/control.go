@@ -47,6 +47,7 @@ type Fleet struct {
 	clock     func() time.Time
 	secret    secret
 	overrides atomic.Pointer[Overrides]
+	granted   atomic.Int64
 	ledger    ledger
 	replica   *redisLedger // nil without Redis
 	data      *dataDir     // nil without one

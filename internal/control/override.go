@@ -139,10 +139,17 @@ func (f *Fleet) Set(ctx context.Context, o Override) error {
 	if o.Created.IsZero() {
 		o.Created = f.clock().UTC()
 	}
-	return f.write(ctx, Record{
+	err := f.write(ctx, Record{
 		Time: o.Created, Action: ActionSet, Limit: o.Limit, Subject: o.Subject, Reason: o.Reason, By: o.By, Override: &o,
 	})
+	if err == nil {
+		f.granted.Add(1)
+	}
+	return err
 }
+
+// Granted returns how many overrides have been set through this instance.
+func (f *Fleet) Granted() int64 { return f.granted.Load() }
 
 // Remove ends the override of r's limit and subject, and records r.
 func (f *Fleet) Remove(ctx context.Context, r Record) error {

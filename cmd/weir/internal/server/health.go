@@ -6,6 +6,9 @@ import (
 	"net/http"
 
 	"github.com/weir/weir/cmd/weir/internal/admin"
+	"github.com/weir/weir/cmd/weir/internal/dashboard"
+	"github.com/weir/weir/cmd/weir/internal/metrics"
+	"github.com/weir/weir/internal/enforce"
 	"github.com/weir/weir/internal/seal"
 )
 
@@ -32,9 +35,18 @@ func (s *Server) readiness() readiness {
 }
 
 // adminHandler leaves the probes unguarded, since those who send them have no token.
+// It starts watching the gate's decisions, so it comes before the first of them.
 func (s *Server) adminHandler() http.Handler {
+	enforcer := seal.Open(s.Gate)
+	measured, board := metrics.New(enforcer), dashboard.New(enforcer, s.Store, s.Guard)
+	enforcer.SetObserver(func(a *enforce.Admission) {
+		measured.Observe(a)
+		board.Observe(a)
+	})
 	mux := http.NewServeMux()
-	mux.Handle("/v1/", admin.New(seal.Open(s.Gate), s.Guard, s.Log))
+	mux.Handle("/", board)
+	mux.Handle("GET /metrics", measured.Handler())
+	mux.Handle("/v1/", admin.New(enforcer, s.Guard, s.Log))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
 		_, _ = io.WriteString(w, "ok\n")

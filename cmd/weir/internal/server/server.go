@@ -13,6 +13,7 @@ import (
 
 	"github.com/weir/weir/cmd/weir/internal/access"
 	"github.com/weir/weir/cmd/weir/internal/decide"
+	"github.com/weir/weir/cmd/weir/internal/publish"
 	"github.com/weir/weir/gate"
 	"github.com/weir/weir/internal/seal"
 	"github.com/weir/weir/redisstore"
@@ -76,11 +77,13 @@ func (s *Server) Run(ctx context.Context, public, admin net.Listener) error {
 
 // publicHandler returns what callers meet, how the log describes it, and what ends it.
 func (s *Server) publicHandler() (http.Handler, slog.Attr, func()) {
+	enforcer := seal.Open(s.Gate)
 	if s.Upstream != nil {
 		proxy := newProxy(s.Upstream, s.UpstreamTimeout, s.Log)
-		return s.Gate.Handler(proxy), slog.String("upstream", s.Upstream.String()), proxy.close
+		handler := publish.Endpoint(enforcer.Policy, s.Gate.Handler(proxy))
+		return handler, slog.String("upstream", s.Upstream.String()), proxy.close
 	}
-	service := decide.New(seal.Open(s.Gate), s.Guard, s.Log)
+	service := decide.New(enforcer, s.Guard, s.Log)
 	return service, slog.String("mode", "decisions"), service.Close
 }
 

@@ -1,0 +1,54 @@
+# Prometheus alerts for Weir, from "weir export alerts". Name this file under rule_files.
+groups:
+  - name: weir
+    rules:
+      # A plan with under one request in ten seconds is left out, since a few refusals would decide its ratio.
+      - alert: WeirHighRefusalRatio
+        expr: |
+          sum by (job, plan) (rate(weir_requests_total{outcome!~"allowed|exempt"}[5m]))
+            / (sum by (job, plan) (rate(weir_requests_total{outcome!="exempt"}[5m])) > 0.1)
+            > <<.>>
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of requests on the plan {{ $labels.plan }} are refused"
+          description: Weir's dashboard shows whether it is one caller or many, and under which limit.
+
+      - alert: WeirRedisDown
+        expr: max by (job, instance, node) (weir_store_breaker_open) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot use Redis at {{ $labels.node }}"
+          description: Until it answers, on_store_failure decides and overrides cannot be changed.
+
+      - alert: WeirRedisErrors
+        expr: sum by (job, instance) (rate(weir_store_errors_total[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Calls from {{ $labels.instance }} to Redis keep failing"
+          description: Weir's log has the cause. For timeouts, compare Redis's latency with --store-timeout.
+
+      - alert: WeirFailingOpen
+        expr: sum by (job, instance) (rate(weir_degraded_decisions_total{fallback="open"}[2m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} lets requests pass limits uncounted"
+          description: Redis does not answer, and these limits have on_store_failure set to open.
+
+      - alert: WeirDecidingWithoutRedis
+        expr: sum by (job, instance, fallback) (rate(weir_degraded_decisions_total{fallback!="open"}[2m])) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} decides without Redis ({{ $labels.fallback }})"
+          description: With local, N instances admit up to N times the limit. With closed or overloaded, callers get 503.
+
+      - alert: WeirReloadFailed
+        expr: weir_policy_last_reload_successful == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} could not reload its policy"
+          description: The old policy stays in force, and a restart would fail. Weir's log has the file and line.
