@@ -1,0 +1,219 @@
+// Package nginx translates between a policy and nginx's limit_req, in both directions.
+package nginx
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tufanbarisyildirim/gonginx/config"
+	"github.com/tufanbarisyildirim/gonginx/parser"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// The bounds of a configuration, with all that it includes.
+const (
+	maxSize   = 4 << 20
+	maxFiles  = 2000
+	maxDepth  = 32
+	maxBraces = 20_000 // in one file, since the parser has no bound on nesting
+)
+
+// directive is one of nginx's, with its includes filled in.
+type directive struct {
+	name  string
+	args  []string
+	at    string // file:line
+	block directives
+}
+
+type directives []*directive
+
+func (all directives) named(name string) (found directives) {
+	for _, d := range all {
+		if d.name == name {
+			found = append(found, d)
+		}
+	}
+	return found
+}
+
+func (d *directive) String() string {
+	return printable(strings.Join(append([]string{d.name}, d.args...), " "))
+}
+
+// printable keeps outside text on one line, and a terminal's escapes out of it.
+func printable(text string) string {
+	if quoted := strconv.Quote(text); strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }) {
+		return quoted
+	}
+	return text
+}
+
+// Warning says what could not be carried over as it was.
+type Warning struct{ Place, Text string }
+
+type warnings []Warning
+
+func (w *warnings) add(d *directive, format string, args ...any) {
+	*w = append(*w, Warning{d.at, fmt.Sprintf(format, args...)})
+}
+
+type loader struct {
+	*warnings
+	folder      string // where relative includes start
+	size, files int
+}
+
+// lastDirective is put after each file, because the parser stops without a word at a stray closing brace.
+const lastDirective = "weir_end_of_file"
+
+func (l *loader) load(path string, depth int) (directives, error) {
+	text, err := l.read(path)
+	if err != nil {
+		return nil, err
+	}
+	name := printable(path)
+	switch l.size, l.files = l.size+len(text), l.files+1; {
+	case l.size > maxSize || l.files > maxFiles:
+		return nil, fmt.Errorf("%s: the configuration is over %d MiB or %d files", name, maxSize>>20, maxFiles)
+	case strings.Count(text, "{") > maxBraces:
+		return nil, fmt.Errorf("%s: the file has over %d blocks", name, maxBraces)
+	}
+	parsed, err := parser.NewStringParser(text+"\n"+lastDirective+";",
+		parser.WithSkipValidDirectivesErr(), parser.WithSkipComments()).Parse()
+	if err != nil {
+		return nil, fmt.Errorf("%s: %.200s", name, printable(err.Error()))
+	}
+	all := parsed.GetDirectives()
+	if len(all) == 0 || all[len(all)-1].GetName() != lastDirective {
+		line := 1
+		if len(all) > 0 {
+			line = all[len(all)-1].GetLine() - span(all[len(all)-1])
+		}
+		return nil, fmt.Errorf("%s:%d: from here on, a ; is missing or there is a } too many", name, line)
+	}
+	return l.convert(source{name, strings.Split(text, "\n")}, all, depth)
+}
+
+func (l *loader) read(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	decoded := transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
+	data, err := io.ReadAll(io.LimitReader(decoded, int64(maxSize-l.size+1)))
+	return string(data), err
+}
+
+func (l *loader) convert(file source, parsed []config.IDirective, depth int) (all directives, err error) {
+	slices.SortStableFunc(parsed, func(a, b config.IDirective) int { return a.GetLine() - b.GetLine() })
+	for _, p := range parsed {
+		d := &directive{name: p.GetName()}
+		for _, parameter := range p.GetParameters() {
+			d.args = append(d.args, unquote(parameter.Value))
+		}
+		d.at = fmt.Sprintf("%s:%d", file.name, file.firstLine(p))
+		if depth > maxDepth {
+			return nil, fmt.Errorf("%s: blocks and includes are over %d deep; does a file include itself?", d.at, maxDepth)
+		}
+		more := directives{d}
+		switch {
+		case d.name == "include" && len(d.args) == 1:
+			more, err = l.include(d, depth+1)
+		case p.GetBlock() == nil:
+		case d.name == "http": // a file that http includes has its directives at the top
+			more, err = l.convert(file, p.GetBlock().GetDirectives(), depth+1)
+		case d.name == "server" || d.name == "location":
+			d.block, err = l.convert(file, p.GetBlock().GetDirectives(), depth+1)
+		}
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, more...)
+	}
+	return all, nil
+}
+
+func (l *loader) include(d *directive, depth int) (all directives, err error) {
+	pattern := d.args[0]
+	if !filepath.IsAbs(pattern) {
+		pattern = filepath.Join(l.folder, pattern)
+	}
+	paths, _ := filepath.Glob(pattern) // a bad pattern matches nothing
+	if len(paths) == 0 {
+		l.add(d, "%v matches no file, so any limits there are left out", d)
+	}
+	for _, path := range paths {
+		if strings.HasPrefix(filepath.Base(path), ".") && !strings.HasPrefix(filepath.Base(pattern), ".") {
+			continue
+		}
+		more, err := l.load(path, depth)
+		if unread, ok := errors.AsType[*os.PathError](err); ok {
+			l.add(d, "cannot read %s (%v), so any limits there are left out", printable(path), unread.Err)
+		} else if err != nil {
+			return nil, err
+		}
+		all = append(all, more...)
+	}
+	return all, nil
+}
+
+func unquote(text string) string {
+	if len(text) >= 2 && (text[0] == '"' || text[0] == '\'') && text[len(text)-1] == text[0] {
+		return strings.NewReplacer(`\"`, `"`, `\'`, `'`, `\\`, `\`).Replace(text[1 : len(text)-1])
+	}
+	return text
+}
+
+type source struct {
+	name  string
+	lines []string
+}
+
+// firstLine returns where a directive starts. The parser knows only where it ends.
+func (s source) firstLine(d config.IDirective) int {
+	if d.GetBlock() == nil {
+		return d.GetLine() - span(d)
+	}
+	line := d.GetLine()
+	if inner := d.GetBlock().GetDirectives(); len(inner) > 0 {
+		if line = s.firstLine(inner[0]); inner[0].GetName() == d.GetName() && s.mentions(line, d.GetName()) < 2 {
+			line--
+		}
+	}
+	for tries := 0; line > 1 && tries < 1000 && s.mentions(line, d.GetName()) == 0; tries++ {
+		line--
+	}
+	return max(line, 1)
+}
+
+// mentions counts a word near the start of a line, comments aside.
+func (s source) mentions(line int, word string) (count int) {
+	if line < 1 || line > len(s.lines) {
+		return 0
+	}
+	text := s.lines[line-1]
+	code, _, _ := strings.Cut(text[:min(len(text), 200)], "#")
+	for field := range strings.FieldsFuncSeq(code, func(r rune) bool { return strings.ContainsRune(" \t\r{};", r) }) {
+		if field == word {
+			count++
+		}
+	}
+	return count
+}
+
+// span is how many lines below its name a directive's last parameter is.
+func span(d config.IDirective) int {
+	if parameters := d.GetParameters(); len(parameters) > 0 {
+		return parameters[len(parameters)-1].RelativeLineIndex
+	}
+	return 0
+}
