@@ -1,0 +1,103 @@
+package tune
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/cmd/weir/internal/accesslog"
+	"github.com/weir/weir/cmd/weir/internal/replay"
+	"github.com/weir/weir/internal/enforce"
+	"github.com/weir/weir/internal/policy"
+)
+
+const (
+	maxCallers = 1_000_000
+	allRoutes  = -1
+	step       = 10 * time.Second
+	steps      = int64(time.Minute / step)
+)
+
+// usage is how fast each caller of a log went. Its memory grows with the callers, and not with the requests.
+type usage struct {
+	policy      *policy.Policy
+	plans       []string
+	callers     map[caller]*[]meter
+	identified  bool // some caller is known by more than an address
+	first, last time.Time
+
+	requests, unmeasured int64
+}
+
+type caller struct{ attribute, value, plan string }
+
+// meter follows one caller on one route, over a minute that moves in steps of ten seconds.
+type meter struct {
+	step          int64
+	counts        [steps]int32
+	route         int32 // or allRoutes
+	minute, spike int32 // the most in a minute, and in a step
+}
+
+func (m *meter) add(now int64) {
+	for s := max(m.step, now-steps) + 1; s <= now; s++ {
+		m.counts[s%steps] = 0
+	}
+	m.step = now
+	m.counts[now%steps]++
+	var minute int32
+	for _, count := range m.counts {
+		minute += count
+	}
+	m.minute, m.spike = max(m.minute, minute), max(m.spike, m.counts[now%steps])
+}
+
+// measure has the engine say who each caller is and which routes a request is on, so that a limit is sized by
+// exactly what it will count.
+func measure(pass Pass, p *policy.Policy) (*usage, error) {
+	engine, err := replay.New(p, replay.Options{})
+	if err != nil {
+		return nil, err
+	}
+	u := &usage{policy: p, plans: p.PlanNames(), callers: map[caller]*[]meter{}}
+	return u, pass("measuring", func(e *accesslog.Entry) error {
+		if u.requests++; u.requests == 1 {
+			u.first = e.Time
+		}
+		u.last = e.Time
+		a, err := engine.Judge(e)
+		if err == nil && !a.Exempt && a.Allowed {
+			u.add(e.Time.UnixNano()/int64(step), a)
+		}
+		return err
+	})
+}
+
+func (u *usage) add(now int64, a *enforce.Admission) {
+	var who caller
+	who.attribute, who.value = a.Subject()
+	if i := slices.Index(u.plans, a.Plan); i >= 0 {
+		who.plan = u.plans[i]
+	}
+	meters := u.callers[who]
+	if meters == nil {
+		if len(u.callers) == maxCallers {
+			u.unmeasured++
+			return
+		}
+		who.value, meters = strings.Clone(who.value), &[]meter{{route: allRoutes}}
+		u.callers[who] = meters
+		u.identified = u.identified || who.plan != policy.Anonymous
+	}
+	(*meters)[0].add(now)
+	for _, match := range a.Matches {
+		if u.policy.Routes[match.Route].Exempt {
+			continue
+		}
+		i := slices.IndexFunc(*meters, func(m meter) bool { return int(m.route) == match.Route })
+		if i < 0 {
+			i, *meters = len(*meters), append(*meters, meter{route: int32(match.Route)})
+		}
+		(*meters)[i].add(now)
+	}
+}
