@@ -1,0 +1,153 @@
+package envoyrls
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	rls "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
+	"google.golang.org/grpc/status"
+
+	"github.com/weir/weir/cmd/weir/internal/envoyconfig"
+	"github.com/weir/weir/internal/algo"
+	"github.com/weir/weir/internal/store"
+	"github.com/weir/weir/internal/wire"
+)
+
+func (s *FileService) inQuota(c *Check) bool { return c.Counted() && (s.Quota || c.Limit.Quota) }
+
+// plan appends one op for each counter that the checks name.
+func (s *FileService) plan(call *rls.RateLimitRequest, checks []Check, keys []string, ops []store.Op) []store.Op {
+	quotas := 0
+	for i := range checks {
+		if s.inQuota(&checks[i]) {
+			quotas++
+		}
+	}
+	for i := range checks {
+		c := &checks[i]
+		if !c.Counted() {
+			continue
+		}
+		op := store.Op{
+			Space: c.Limit.Space, Rule: c.Limit.Rule, Key: keys[i], Cost: hitsOf(call, call.GetDescriptors()[i]),
+			Shadow: c.Limit.Shadow || quotas > 1 && s.inQuota(c),
+		}
+		if s.FailCalls {
+			op.OnFailure = store.FailClosed
+		}
+		if s.CountRefused {
+			op.Rule, op.Shadow = c.Limit.Tally, true
+		}
+		// The store would refuse even a call with no hits under a limit of 0.
+		op.Shadow = op.Shadow || op.Rule.Amount == 0 && op.Cost == 0
+		c.op = slices.IndexFunc(ops, func(other store.Op) bool { return other.Space == op.Space && other.Key == op.Key })
+		if c.op < 0 {
+			c.op, ops = len(ops), append(ops, op)
+		} else {
+			join(&ops[c.op], &op)
+		}
+		c.upTo = ops[c.op].Cost
+	}
+	return ops
+}
+
+// join makes first stand for next too. It then fits if each of them that can refuse would, taken in turn.
+func join(first, next *store.Op) {
+	amount := first.Rule.Amount + next.Cost
+	if first.Shadow == next.Shadow {
+		amount = min(amount, next.Rule.Amount)
+	} else if first.Shadow {
+		amount, first.Shadow = next.Rule.Amount, false
+	}
+	if amount = min(amount, algo.MaxAmount); amount != first.Rule.Amount {
+		first.Rule = envoyconfig.NewRule(amount, first.Rule.Window)
+	}
+	first.Cost = min(first.Cost+next.Cost, algo.MaxAmount)
+}
+
+// charge decides d in one step of the store. Only a refusal by several quotas at once takes a second.
+func (s *FileService) charge(ctx context.Context, ops []store.Op, d *Decision) error {
+	if d.Allowed = len(ops) == 0; d.Allowed {
+		return nil
+	}
+	results := slices.Grow(make([]store.Result, 0, stackDescriptors), len(ops))[:len(ops)]
+	if err := s.Engine.Apply(ctx, store.Take, ops, results); err != nil {
+		return status.FromContextError(err).Err()
+	}
+	for i := range d.Checks {
+		if c := &d.Checks[i]; c.Counted() {
+			c.judge(&ops[c.op], &results[c.op])
+			c.reset = s.secondsLeft(c.Limit.Rule, &results[c.op])
+			d.Degraded = d.Degraded || results[c.op].Degraded
+		}
+	}
+	if d.Allowed = s.allows(d.Checks); d.Allowed || s.CountRefused {
+		return nil
+	}
+	for i := range d.Checks {
+		if c := &d.Checks[i]; c.Counted() && c.Verdict == algo.Allowed {
+			c.remaining += c.upTo
+		}
+	}
+	if store.Passed(ops, results) {
+		for i := range ops {
+			ops[i].Charge = results[i].Charge
+		}
+		s.refund(ctx, slices.Clone(ops))
+	}
+	return nil
+}
+
+// refund goes on when the call can wait no longer. If it fails, the call stays charged.
+func (s *FileService) refund(ctx context.Context, ops []store.Op) {
+	waiting, done := context.WithCancel(ctx)
+	go func() {
+		defer done()
+		_ = s.Engine.Settle(ops, make([]int64, len(ops)))
+	}()
+	<-waiting.Done()
+}
+
+// judge compares what the counter held before the call, plus the hits up to this descriptor, with its limit.
+func (c *Check) judge(op *store.Op, result *store.Result) {
+	if result.Uncounted && !result.Verdict.Final() {
+		c.Verdict = result.Verdict
+		return
+	}
+	used := result.Size - result.Remaining - result.Charge.Cost
+	if result.Verdict.Exceeded() && op.Cost == 0 {
+		used++ // it is past its size, which Remaining cannot say
+	}
+	if c.remaining = c.Limit.Rule.Amount - used - c.upTo; c.remaining < 0 {
+		c.Verdict, c.remaining = c.Limit.Rule.Refusal(c.upTo), 0
+	}
+}
+
+// secondsLeft goes by the store's clock, unless the counter is empty and so tells no time.
+func (s *FileService) secondsLeft(rule *algo.Rule, result *store.Result) int64 {
+	if result.Reset > 0 {
+		return wire.Seconds(result.Reset)
+	}
+	now := time.Now
+	if s.Engine.Clock != nil {
+		now = s.Engine.Clock
+	}
+	return wire.Seconds(rule.Window - now().UnixMicro()%rule.Window)
+}
+
+// allows is false if a descriptor is over by itself, or if all those in quota mode are.
+func (s *FileService) allows(checks []Check) bool {
+	quotas, spent := 0, 0
+	for i := range checks {
+		switch c := &checks[i]; {
+		case s.inQuota(c):
+			if quotas++; c.over() {
+				spent++
+			}
+		case c.over():
+			return false
+		}
+	}
+	return quotas == 0 || spent < quotas
+}
