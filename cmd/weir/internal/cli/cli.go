@@ -73,7 +73,7 @@ func newRoot() *cobra.Command {
 	})
 	root.AddCommand(
 		newAudit(), newCost(), newDemo(), newDiff(), newDocs(), newExplain(), newExport(), newInit(), newKeys(), newLint(),
-		newOverride(), newReset(), newServe(), newUsage(),
+		newOverride(), newReplay(), newReset(), newServe(), newTune(), newUsage(),
 	)
 	return root
 }
