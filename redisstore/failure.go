@@ -35,7 +35,7 @@ func (f *failover) Redis() (conn *redisconn.Conn, prefix string) { return f.node
 
 // Apply implements store.Store.
 func (f *failover) Apply(ctx context.Context, call store.Call, out []store.Result) error {
-	if err := ctx.Err(); err != nil {
+	if err := callerGone(ctx); err != nil {
 		return err
 	}
 	if f.closed.Load() {
@@ -59,13 +59,21 @@ func (f *failover) Apply(ctx context.Context, call store.Call, out []store.Resul
 	return err
 }
 
+// callerGone is ctx.Err, but nil for a caller who stays for the failure mode's answer.
+func callerGone(ctx context.Context) error {
+	if err := ctx.Err(); err != nil && !errors.Is(context.Cause(ctx), store.ErrAnswerDue) {
+		return err
+	}
+	return nil
+}
+
 // conclude decides a call to which Redis gave no answer, and then returns that failure as the cause.
 func (f *failover) conclude(
 	ctx context.Context, call store.Call, out []store.Result, failure error,
 ) (cause, err error) {
 	switch {
 	case failure == nil:
-	case ctx.Err() != nil:
+	case callerGone(ctx) != nil:
 		return nil, ctx.Err()
 	case call.Verb != store.Take && call.Verb != store.Peek:
 		return nil, fmt.Errorf("no answer from Redis: %w", failure)

@@ -59,7 +59,7 @@ type claim struct {
 
 // decide draws what it can from shares, asks Redis for the rest, and puts it all back unless the call passes.
 func (p *prefetcher) decide(ctx context.Context, call store.Call, out []store.Result) error {
-	if err := ctx.Err(); err != nil {
+	if err := callerGone(ctx); err != nil {
 		return err
 	}
 	claims := slices.Grow(make([]claim, 0, 4), len(call.Ops))[:len(call.Ops)]

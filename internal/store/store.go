@@ -3,6 +3,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/weir/weir/internal/algo"
@@ -14,6 +15,10 @@ type Store interface {
 	// An outage is no error for Take or Peek: each op's FailureMode decides.
 	Apply(ctx context.Context, call Call, out []Result) error
 }
+
+// ErrAnswerDue, as the cause of a context's end, says that the caller is still there and can wait no longer.
+// The store then decides as in an outage.
+var ErrAnswerDue = errors.New("the answer was due before the store gave one")
 
 // MaxOps is the most ops that a call may have.
 const MaxOps = 128
