@@ -86,6 +86,9 @@ func (g Guard) Relayed(next http.Handler) http.Handler {
 	})
 }
 
+// Accepts reports whether token admits its holder. A guard with no token accepts any.
+func (g Guard) Accepts(token string) bool { return g.hash == nil || g.matches(token) }
+
 func (g Guard) matches(token string) bool {
 	hash := sha256.Sum256([]byte(token))
 	return subtle.ConstantTimeCompare(hash[:], g.hash[:]) == 1

@@ -45,13 +45,13 @@ func forwardedRequest(r *http.Request) (*http.Request, *enforce.Error) {
 	if !isToken(values[0]) {
 		return nil, badForward("X-Forwarded-Method", "must be an HTTP method")
 	}
-	target, ok := parseTarget(values[1])
+	target, ok := ParseTarget(values[1])
 	if !ok {
 		return nil, badForward("X-Forwarded-Uri", wantTarget)
 	}
 	chain := strings.Join(r.Header[forwardedFor], ", ")
 	comma := strings.LastIndexByte(chain, ',')
-	peer, ok := parseAddress(strings.TrimSpace(chain[comma+1:]))
+	peer, ok := ParseAddress(strings.TrimSpace(chain[comma+1:]))
 	if !ok {
 		return nil, badForward(forwardedFor, "must end in the IP address of the gateway's client")
 	}

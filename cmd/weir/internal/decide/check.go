@@ -97,7 +97,7 @@ func (in *input) request() *http.Request {
 		in.reject("method", "must be an HTTP method, such as GET")
 	}
 	var ok bool
-	if r.URL, ok = parseTarget(r.RequestURI); !ok {
+	if r.URL, ok = ParseTarget(r.RequestURI); !ok {
 		in.reject("path", wantTarget)
 	}
 	in.setBody(r)
@@ -144,7 +144,7 @@ func (in *input) setBody(r *http.Request) {
 
 func (in *input) ip() netip.Addr {
 	text := in.text("ip")
-	address, ok := parseAddress(text)
+	address, ok := ParseAddress(text)
 	if text != "" && !ok {
 		in.reject("ip", "must be one IP address, such as 192.0.2.1")
 	}

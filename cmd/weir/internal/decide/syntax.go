@@ -8,7 +8,8 @@ import (
 
 const wantTarget = "must be a path as it was sent, such as /search?q=weir"
 
-func parseTarget(text string) (*url.URL, bool) {
+// ParseTarget reads a path and query as a client sent them.
+func ParseTarget(text string) (*url.URL, bool) {
 	// Servers disagree on whether # ends a path, and no client may send one.
 	path, _, _ := strings.Cut(text, "?")
 	if text != "*" && (!strings.HasPrefix(path, "/") || strings.Contains(path, "#")) {
@@ -18,8 +19,8 @@ func parseTarget(text string) (*url.URL, bool) {
 	return target, err == nil
 }
 
-// parseAddress reads an IP address, with or without a port.
-func parseAddress(text string) (netip.Addr, bool) {
+// ParseAddress reads an IP address, with or without a port.
+func ParseAddress(text string) (netip.Addr, bool) {
 	if address, err := netip.ParseAddr(text); err == nil {
 		return address, true
 	}
