@@ -1,0 +1,74 @@
+package probe
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/internal/enforce"
+)
+
+const (
+	sharingWave = 5
+	// sharingRequests is the greeting, and a wave for each URL.
+	sharingRequests = 1 + 2*sharingWave
+)
+
+// checkSharing asks the second URL, now that the first refuses. Greeting is its answer from before.
+//
+// A shared count refills, so the second may admit a few. As a control, the first is given as long to refill and the
+// same wave. A wave is at most half the limit, so that both fit if a new window has just begun.
+func (p *prober) checkSharing(ctx context.Context, greeting, refusal *exchange) {
+	if p.halted {
+		return
+	}
+	width := min(max(p.report.Admitted/2, 1), sharingWave, p.Concurrency)
+	second := p.send(ctx, p.Second, width)
+	if p.halted {
+		return
+	}
+	there, here := count(second, admitted), 0
+	gap := second[width-1].answered.Sub(refusal.sent)
+	if there > 0 {
+		p.sleep(ctx, gap)
+		if here = count(p.send(ctx, p.URL, width), admitted); p.halted {
+			return
+		}
+	}
+	wait, _ := refusal.retryAfter()
+	tooSoon := gap < wait-time.Second // for any refill, though Retry-After is rounded up
+
+	separate := there > here+1 || there > here && tooSoon
+	switch {
+	case separate && p.isRegional(refusal):
+		p.confirm("the two URLs count apart, as the policy's regional limit says")
+	case separate:
+		p.fault(ruleNotGlobal, second[0],
+			fmt.Sprintf("it admitted %s while %s was refusing the same caller, so each has a count of its own",
+				requests(there), place(p.URL)),
+			"keep the counts in one store, or publish the limit as one for each region")
+	case count(second, refused) == width && greeting.outcome == admitted && p.report.Admitted > 1:
+		p.confirm("the two URLs share one count")
+	default:
+		p.undecided("could not tell whether the two URLs share a count; " +
+			"probe as a rested caller, with a rate or quota of 4 or more that refills slowly")
+	}
+}
+
+func (p *prober) isRegional(refusal *exchange) bool {
+	limits := p.suspects(refusal)
+	return len(limits) > 0 && !slices.ContainsFunc(limits, func(a *enforce.Applied) bool { return !a.Limit.Regional })
+}
+
+// suspects returns the policy's limit that a refusal names, or else all of them.
+func (p *prober) suspects(refusal *exchange) []*enforce.Applied {
+	limits := p.enforced()
+	for _, a := range limits {
+		if strings.EqualFold(a.Limit.Name, refusal.hints.Scope) {
+			return []*enforce.Applied{a}
+		}
+	}
+	return limits
+}
