@@ -5,5 +5,5 @@ import "github.com/spf13/cobra"
 func newExport() *cobra.Command {
 	return newGroup("export", "Write configuration for gateways and monitoring",
 		"  weir export nginx --policy weir.yaml > weir.conf",
-		newExportAlerts(), newExportGrafana(), newExportNginx())
+		newExportAlerts(), newExportEnvoy(), newExportGrafana(), newExportNginx())
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -24,6 +25,8 @@ type serveCommand struct {
 	listen, admin, token       string
 	store, prefix, degradedLog string
 	data                       string
+	grpc, envoyConfig          string
+	envoyOptions               envoyOptions
 	logFormat                  logFormat
 
 	upstreamTimeout, storeTimeout, stopTimeout timeout
@@ -37,16 +40,18 @@ func newServe() *cobra.Command {
 		stopTimeout:     timeout(defaultStopTimeout),
 	}
 	cmd := &cobra.Command{
-		Use:   "serve [--upstream URL] (--limit RATE | --policy FILE)",
+		Use:   "serve [--upstream URL] [--grpc ADDRESS] (--limit RATE | --policy FILE | --envoy-config DIR)",
 		Short: "Enforce limits as a reverse proxy, or as a decision service",
 		Long: `Serve passes requests that are within the limits to the upstream, and refuses the rest.
 Without --upstream it serves decisions: /v1/check and /v1/settle for programs in any language,
 and /v1/auth and /v1/auth/nginx for gateways.
+With --grpc it is also Envoy's rate limit service, which can read the files of envoyproxy/ratelimit.
 Counts are kept in memory, or with --store in a Redis that any number of instances share.
 The policy is read again when its files change, and on SIGHUP.`,
 		Example: `  weir serve --upstream http://localhost:3000 --limit 100/min
   weir serve --upstream http://localhost:3000 --policy weir.yaml --listen :8080
   weir serve --policy weir.yaml --data weir-data
+  weir serve --policy weir.yaml --grpc 127.0.0.1:8082
   WEIR_STORE=redis://localhost weir serve --upstream http://localhost:3000 --policy weir.yaml`,
 		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -61,8 +66,11 @@ The policy is read again when its files change, and on SIGHUP.`,
 	f.StringVar(&c.policy, "policy", "", "the policy `FILE`, in place of --limit")
 	f.StringVar(&c.listen, "listen", defaultListen, "the `ADDRESS` for callers; port 0 picks a free one")
 	f.StringVar(&c.admin, "admin", defaultAdmin, "the `ADDRESS` for health checks and the admin API")
-	f.StringVar(&c.token, "token", "", "the `SECRET` that callers of the admin API and the decision service must send")
-	f.StringVar(&c.store, "store", "", "the redis:// or rediss:// `URL` that keeps the counts")
+	f.StringVar(&c.grpc, "grpc", "", "the `ADDRESS` for Envoy's rate limit filter")
+	f.StringVar(&c.envoyConfig, "envoy-config", "", "the `DIR` of envoyproxy/ratelimit's files, in place of --policy")
+	f.Var(&c.envoyOptions, "envoy-options", "with --envoy-config, any of "+strings.Join(envoyOptionNames, ","))
+	f.StringVar(&c.token, "token", "", "the `SECRET` that callers of the admin API, the decision service and --grpc send")
+	f.StringVar(&c.store, "store", "", "the redis://, rediss:// or redis+sentinel:// `URL` that keeps the counts")
 	f.Var(&c.storeTimeout, "store-timeout", "how long a request waits for Redis")
 	f.StringVar(&c.prefix, "store-prefix", "weir:", "the `TEXT` that starts every Redis key")
 	f.StringVar(&c.degradedLog, "degraded-log", "", "append decisions made without Redis to `FILE`, not to the log")
@@ -76,6 +84,10 @@ The policy is read again when its files change, and on SIGHUP.`,
 // check finds what is wrong with the flags alone, and returns the upstream, if there is one.
 func (c *serveCommand) check() (*url.URL, error) {
 	switch {
+	case c.envoyConfig != "":
+		return nil, c.checkEnvoyConfig()
+	case len(c.envoyOptions) > 0:
+		return nil, fmt.Errorf("%s needs --envoy-config; a policy has settings of its own", origin(c.flags, "envoy-options"))
 	case c.limit == "" && c.policy == "":
 		return nil, errors.New("serve needs limits, as in --limit 100/min or --policy weir.yaml")
 	case c.limit != "" && c.policy != "":

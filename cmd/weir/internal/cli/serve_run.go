@@ -57,11 +57,19 @@ func (c *serveCommand) run(ctx context.Context, log *slog.Logger) error {
 		defer s.Store.Close()
 		options = append(options, gate.WithStore(s.Store))
 	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	if c.envoyConfig != "" {
+		if s.EnvoyFiles, err = c.openEnvoyFiles(&s); err != nil {
+			return err
+		}
+		go s.EnvoyFiles.Folder.Watch(ctx)
+		go c.reloadOn(ctx, hangups, &s)
+		return c.serve(ctx, &s)
+	}
 	if s.Gate, err = c.openGate(options); err != nil {
 		return err
 	}
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
 	go c.reloadOn(ctx, hangups, &s)
 	served := c.serve(ctx, &s)
 	// Only now have the last requests been charged and settled.
@@ -78,11 +86,14 @@ func (c *serveCommand) reloadOn(ctx context.Context, hangups <-chan os.Signal, s
 			return
 		case <-hangups:
 		}
-		if c.policy == "" {
+		switch {
+		case s.EnvoyFiles != nil:
+			s.EnvoyFiles.Folder.Reload()
+		case c.policy != "":
+			_ = s.Gate.Reload() // the gate logs the outcome
+		default:
 			s.Log.Info("nothing to reload: the limit comes from " + origin(c.flags, "limit"))
-			continue
 		}
-		_ = s.Gate.Reload() // the gate logs the outcome
 	}
 }
 
@@ -127,7 +138,16 @@ func (c *serveCommand) serve(ctx context.Context, s *server.Server) error {
 		return blame(c.flags, "admin", err)
 	}
 	defer admin.Close()
+	if c.grpc != "" {
+		if s.GRPC, err = listen(c.grpc); err != nil {
+			return blame(c.flags, "grpc", err)
+		}
+		defer s.GRPC.Close()
+	}
 	switch {
+	case s.GRPC != nil && !s.Guard.Suffices(s.GRPC.Addr()):
+		return blame(c.flags, "grpc", fmt.Errorf("%s is open to other machines, and the rate limit service believes "+
+			"its callers; set --token or WEIR_TOKEN, and have Envoy send it as x-weir-token in initial_metadata", c.grpc))
 	case s.Upstream == nil && !s.Guard.Suffices(public.Addr()):
 		return blame(c.flags, "listen", fmt.Errorf("%s is open to other machines, and the decision service "+
 			"believes its callers; set --token or WEIR_TOKEN, or for a proxy --upstream", c.listen))

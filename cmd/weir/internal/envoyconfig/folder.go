@@ -14,7 +14,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/weir/weir/internal/enforce"
 	"github.com/weir/weir/internal/yamltree"
 )
 
@@ -32,7 +31,7 @@ type Folder struct {
 	merge   bool
 	logger  *slog.Logger
 	current atomic.Pointer[Config]
-	reloads atomic.Pointer[enforce.Reloads]
+	stale   atomic.Bool
 
 	mu    sync.Mutex // held through a reload
 	tried contents
@@ -52,7 +51,6 @@ func (c contents) equal(other contents) bool {
 // Open reads the YAML files in and below dir. Merge is that of [Parse].
 func Open(dir string, merge bool, logger *slog.Logger) (*Folder, error) {
 	f := &Folder{dir: dir, merge: merge, logger: logger}
-	f.reloads.Store(new(enforce.Reloads))
 	if err := f.install(readDir(dir)); err != nil {
 		return nil, err
 	}
@@ -62,8 +60,8 @@ func Open(dir string, merge bool, logger *slog.Logger) (*Folder, error) {
 // Config returns the configuration that is in force now.
 func (f *Folder) Config() *Config { return f.current.Load() }
 
-// Reloads is how the reading of the files has gone.
-func (f *Folder) Reloads() enforce.Reloads { return *f.reloads.Load() }
+// Stale reports whether the latest reload failed.
+func (f *Folder) Stale() bool { return f.stale.Load() }
 
 // Reload reads the files again, and logs the outcome. After an error the old configuration stays in force.
 func (f *Folder) Reload() {
@@ -96,8 +94,7 @@ func (f *Folder) Watch(ctx context.Context) {
 // reload needs mu.
 func (f *Folder) reload(c contents) {
 	if err := f.install(c); err != nil {
-		r := f.Reloads()
-		f.reloads.Store(&enforce.Reloads{Loaded: r.Loaded, Failed: r.Failed + 1, Err: err})
+		f.stale.Store(true)
 		f.logger.Error("configuration not reloaded; the old one stays in force", "error", err)
 		return
 	}
@@ -119,7 +116,7 @@ func (f *Folder) install(c contents) error {
 		f.logger.Warn("a key is at the wrong level", "where", warning)
 	}
 	f.current.Store(config)
-	f.reloads.Store(&enforce.Reloads{Loaded: time.Now(), Failed: f.Reloads().Failed})
+	f.stale.Store(false)
 	return nil
 }
 

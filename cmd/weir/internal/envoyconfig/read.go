@@ -67,7 +67,7 @@ func (r *reader) file(root *yamltree.Node, merge bool) {
 		r.config.Domains[name] = r.domain
 	case !merge:
 		r.errs.Add(fields["domain"].Pos, "the domain %.70q is also at %v; rename one, or join them with "+
-			"--envoy-merge-domains", name, r.domain.pos)
+			"--envoy-options merge-domains", name, r.domain.pos)
 		r.domain = newDomain(name, root.Pos)
 	}
 	r.descriptors(&r.domain.root, name, fields["descriptors"])

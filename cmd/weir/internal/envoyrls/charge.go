@@ -14,10 +14,10 @@ import (
 	"github.com/weir/weir/internal/wire"
 )
 
-func (s *FileService) inQuota(c *Check) bool { return c.Counted() && (s.Quota || c.Limit.Quota) }
+func (s *FileService) inQuota(c *check) bool { return c.counted() && (s.Quota || c.limit.Quota) }
 
 // plan appends one op for each counter that the checks name.
-func (s *FileService) plan(call *rls.RateLimitRequest, checks []Check, keys []string, ops []store.Op) []store.Op {
+func (s *FileService) plan(call *rls.RateLimitRequest, checks []check, keys []string, ops []store.Op) []store.Op {
 	quotas := 0
 	for i := range checks {
 		if s.inQuota(&checks[i]) {
@@ -26,18 +26,18 @@ func (s *FileService) plan(call *rls.RateLimitRequest, checks []Check, keys []st
 	}
 	for i := range checks {
 		c := &checks[i]
-		if !c.Counted() {
+		if !c.counted() {
 			continue
 		}
 		op := store.Op{
-			Space: c.Limit.Space, Rule: c.Limit.Rule, Key: keys[i], Cost: hitsOf(call, call.GetDescriptors()[i]),
-			Shadow: c.Limit.Shadow || quotas > 1 && s.inQuota(c),
+			Space: c.limit.Space, Rule: c.limit.Rule, Key: keys[i], Cost: hitsOf(call, call.GetDescriptors()[i]),
+			Shadow: c.limit.Shadow || quotas > 1 && s.inQuota(c),
 		}
 		if s.FailCalls {
 			op.OnFailure = store.FailClosed
 		}
 		if s.CountRefused {
-			op.Rule, op.Shadow = c.Limit.Tally, true
+			op.Rule, op.Shadow = c.limit.Tally, true
 		}
 		// The store would refuse even a call with no hits under a limit of 0.
 		op.Shadow = op.Shadow || op.Rule.Amount == 0 && op.Cost == 0
@@ -67,26 +67,26 @@ func join(first, next *store.Op) {
 }
 
 // charge decides d in one step of the store. Only a refusal by several quotas at once takes a second.
-func (s *FileService) charge(ctx context.Context, ops []store.Op, d *Decision) error {
-	if d.Allowed = len(ops) == 0; d.Allowed {
+func (s *FileService) charge(ctx context.Context, ops []store.Op, d *decision) error {
+	if d.allowed = len(ops) == 0; d.allowed {
 		return nil
 	}
 	results := slices.Grow(make([]store.Result, 0, stackDescriptors), len(ops))[:len(ops)]
 	if err := s.Engine.Apply(ctx, store.Take, ops, results); err != nil {
 		return status.FromContextError(err).Err()
 	}
-	for i := range d.Checks {
-		if c := &d.Checks[i]; c.Counted() {
+	for i := range d.checks {
+		if c := &d.checks[i]; c.counted() {
 			c.judge(&ops[c.op], &results[c.op])
-			c.reset = s.secondsLeft(c.Limit.Rule, &results[c.op])
-			d.Degraded = d.Degraded || results[c.op].Degraded
+			c.reset = s.secondsLeft(c.limit.Rule, &results[c.op])
+			d.degraded = d.degraded || results[c.op].Degraded
 		}
 	}
-	if d.Allowed = s.allows(d.Checks); d.Allowed || s.CountRefused {
+	if d.allowed = s.allows(d.checks); d.allowed || s.CountRefused {
 		return nil
 	}
-	for i := range d.Checks {
-		if c := &d.Checks[i]; c.Counted() && c.Verdict == algo.Allowed {
+	for i := range d.checks {
+		if c := &d.checks[i]; c.counted() && c.verdict == algo.Allowed {
 			c.remaining += c.upTo
 		}
 	}
@@ -110,17 +110,17 @@ func (s *FileService) refund(ctx context.Context, ops []store.Op) {
 }
 
 // judge compares what the counter held before the call, plus the hits up to this descriptor, with its limit.
-func (c *Check) judge(op *store.Op, result *store.Result) {
+func (c *check) judge(op *store.Op, result *store.Result) {
 	if result.Uncounted && !result.Verdict.Final() {
-		c.Verdict = result.Verdict
+		c.verdict = result.Verdict
 		return
 	}
 	used := result.Size - result.Remaining - result.Charge.Cost
 	if result.Verdict.Exceeded() && op.Cost == 0 {
 		used++ // it is past its size, which Remaining cannot say
 	}
-	if c.remaining = c.Limit.Rule.Amount - used - c.upTo; c.remaining < 0 {
-		c.Verdict, c.remaining = c.Limit.Rule.Refusal(c.upTo), 0
+	if c.remaining = c.limit.Rule.Amount - used - c.upTo; c.remaining < 0 {
+		c.verdict, c.remaining = c.limit.Rule.Refusal(c.upTo), 0
 	}
 }
 
@@ -137,7 +137,7 @@ func (s *FileService) secondsLeft(rule *algo.Rule, result *store.Result) int64 {
 }
 
 // allows is false if a descriptor is over by itself, or if all those in quota mode are.
-func (s *FileService) allows(checks []Check) bool {
+func (s *FileService) allows(checks []check) bool {
 	quotas, spent := 0, 0
 	for i := range checks {
 		switch c := &checks[i]; {

@@ -40,22 +40,21 @@ type FileService struct {
 	Options
 	Folder *envoyconfig.Folder
 	Engine *engine.Engine
-	// Observe, if set, is told of each decision. It must not keep it.
-	Observe func(*Decision)
+
+	meters *meters // nil until Measure
 }
 
-// Decision is how one call was answered.
-type Decision struct {
-	Allowed  bool // before Options.Shadow
-	Degraded bool
-	Took     time.Duration
-	Checks   []Check // one for each descriptor
+// decision is how one call was answered.
+type decision struct {
+	allowed  bool // before Options.Shadow
+	degraded bool
+	checks   []check // one for each descriptor
 }
 
-// Check is one descriptor, and how it fared.
-type Check struct {
-	Limit   *envoyconfig.Limit // nil if none applies
-	Verdict algo.Verdict       // whatever the limit's mode
+// check is one descriptor, and how it fared.
+type check struct {
+	limit   *envoyconfig.Limit // nil if none applies
+	verdict algo.Verdict       // whatever the limit's mode
 
 	op        int   // the index of its counter's op
 	upTo      int64 // the call's hits on that counter, up to and with this descriptor's
@@ -63,11 +62,11 @@ type Check struct {
 	reset     int64 // in seconds
 }
 
-// Counted reports whether the descriptor has a counter.
-func (c *Check) Counted() bool { return c.Limit != nil && !c.Limit.Unlimited() }
+// counted reports whether the descriptor has a counter.
+func (c *check) counted() bool { return c.limit != nil && !c.limit.Unlimited() }
 
 // over reports whether the descriptor is answered as over its limit.
-func (c *Check) over() bool { return c.Verdict != algo.Allowed && !c.Limit.Shadow }
+func (c *check) over() bool { return c.verdict != algo.Allowed && !c.limit.Shadow }
 
 // ShouldRateLimit implements the rate limit service.
 func (s *FileService) ShouldRateLimit(
@@ -77,26 +76,25 @@ func (s *FileService) ShouldRateLimit(
 		return nil, err
 	}
 	began := time.Now()
-	d := &Decision{Checks: make([]Check, len(call.GetDescriptors()))}
-	keys, err := s.match(call, d.Checks, make([]string, 0, stackDescriptors))
+	d := &decision{checks: make([]check, len(call.GetDescriptors()))}
+	keys, err := s.match(call, d.checks, make([]string, 0, stackDescriptors))
 	if err != nil {
 		return nil, err
 	}
-	if err := s.charge(ctx, s.plan(call, d.Checks, keys, make([]store.Op, 0, stackDescriptors)), d); err != nil {
+	if err := s.charge(ctx, s.plan(call, d.checks, keys, make([]store.Op, 0, stackDescriptors)), d); err != nil {
 		return nil, err
 	}
-	if s.Observe != nil {
-		d.Took = time.Since(began)
-		s.Observe(d)
+	if s.meters != nil {
+		s.meters.observe(d, time.Since(began).Seconds(), s.Shadow)
 	}
-	if slices.ContainsFunc(d.Checks, func(c Check) bool { return c.Verdict == algo.Unavailable }) {
+	if slices.ContainsFunc(d.checks, func(c check) bool { return c.verdict == algo.Unavailable }) {
 		return nil, errStoreDown
 	}
 	return s.answer(call, d), nil
 }
 
 // match gives each check its limit, and appends the key of each one's counter.
-func (s *FileService) match(call *rls.RateLimitRequest, checks []Check, keys []string) ([]string, error) {
+func (s *FileService) match(call *rls.RateLimitRequest, checks []check, keys []string) ([]string, error) {
 	domain := s.Folder.Config().Domains[call.GetDomain()]
 	if domain == nil {
 		return keys, nil
@@ -106,38 +104,38 @@ func (s *FileService) match(call *rls.RateLimitRequest, checks []Check, keys []s
 	for i, descriptor := range call.GetDescriptors() {
 		c := &checks[i]
 		if descriptor.GetLimit() == nil {
-			c.Limit, key = domain.Match(key[:0], descriptor)
-		} else if c.Limit, key = domain.Override(key[:0], descriptor); c.Limit == nil {
+			c.limit, key = domain.Match(key[:0], descriptor)
+		} else if c.limit, key = domain.Override(key[:0], descriptor); c.limit == nil {
 			return nil, invalid("the limit of descriptor %d has no unit", i+1)
 		}
-		if keys = append(keys, string(key)); c.Limit != nil {
-			replaced = append(replaced, c.Limit.Replaces...)
+		if keys = append(keys, string(key)); c.limit != nil {
+			replaced = append(replaced, c.limit.Replaces...)
 		}
 	}
 	for i := range checks {
-		if c := &checks[i]; c.Counted() && slices.Contains(replaced, c.Limit.Name) {
-			c.Limit = nil
+		if c := &checks[i]; c.counted() && slices.Contains(replaced, c.limit.Name) {
+			c.limit = nil
 		}
 	}
 	return keys, nil
 }
 
-func (s *FileService) answer(call *rls.RateLimitRequest, d *Decision) *rls.RateLimitResponse {
+func (s *FileService) answer(call *rls.RateLimitRequest, d *decision) *rls.RateLimitResponse {
 	answer := &rls.RateLimitResponse{
-		OverallCode: codeOver, Statuses: make([]*rls.RateLimitResponse_DescriptorStatus, len(d.Checks)),
+		OverallCode: codeOver, Statuses: make([]*rls.RateLimitResponse_DescriptorStatus, len(d.checks)),
 	}
-	if d.Allowed || s.Shadow {
+	if d.allowed || s.Shadow {
 		answer.OverallCode = codeOK
 	}
-	room := make([]statusRoom, len(d.Checks))
-	for i := range d.Checks {
-		answer.Statuses[i] = room[i].fill(&d.Checks[i])
+	room := make([]statusRoom, len(d.checks))
+	for i := range d.checks {
+		answer.Statuses[i] = room[i].fill(&d.checks[i])
 	}
 	if s.Headers {
-		answer.ResponseHeadersToAdd = s.headers(d.Checks)
+		answer.ResponseHeadersToAdd = s.headers(d.checks)
 	}
 	if s.Metadata {
-		answer.DynamicMetadata = metadataOf(call, d.Checks)
+		answer.DynamicMetadata = metadataOf(call, d.checks)
 	}
 	return answer
 }
@@ -148,13 +146,13 @@ type statusRoom struct {
 	reset  durationpb.Duration
 }
 
-func (r *statusRoom) fill(c *Check) *rls.RateLimitResponse_DescriptorStatus {
+func (r *statusRoom) fill(c *check) *rls.RateLimitResponse_DescriptorStatus {
 	r.status.Code = codeOK
-	if c.Counted() {
+	if c.counted() {
 		r.reset.Seconds = c.reset
-		r.status.CurrentLimit, r.status.DurationUntilReset = c.Limit.Reported, &r.reset
+		r.status.CurrentLimit, r.status.DurationUntilReset = c.limit.Reported, &r.reset
 		r.status.LimitRemaining = saturate(c.remaining)
-	} else if c.Limit != nil {
+	} else if c.limit != nil {
 		r.status.LimitRemaining = math.MaxUint32
 	}
 	if c.over() {
@@ -164,10 +162,10 @@ func (r *statusRoom) fill(c *Check) *rls.RateLimitResponse_DescriptorStatus {
 }
 
 // headers describe the last descriptor that refuses by itself, or else the first with the least left.
-func (s *FileService) headers(checks []Check) []*core.HeaderValue {
-	var shown *Check
+func (s *FileService) headers(checks []check) []*core.HeaderValue {
+	var shown *check
 	for i := range checks {
-		if c := &checks[i]; c.Counted() && (shown == nil || c.remaining < shown.remaining || c.over() && !s.inQuota(c)) {
+		if c := &checks[i]; c.counted() && (shown == nil || c.remaining < shown.remaining || c.over() && !s.inQuota(c)) {
 			shown = c
 		}
 	}
@@ -175,7 +173,7 @@ func (s *FileService) headers(checks []Check) []*core.HeaderValue {
 		return nil
 	}
 	return []*core.HeaderValue{
-		{Key: "RateLimit-Limit", Value: strconv.FormatInt(shown.Limit.Rule.Amount, 10)},
+		{Key: "RateLimit-Limit", Value: strconv.FormatInt(shown.limit.Rule.Amount, 10)},
 		{Key: "RateLimit-Remaining", Value: strconv.FormatInt(shown.remaining, 10)},
 		{Key: "RateLimit-Reset", Value: strconv.FormatInt(shown.reset, 10)},
 	}

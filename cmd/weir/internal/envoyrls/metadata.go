@@ -9,7 +9,7 @@ import (
 type fields = map[string]*structpb.Value
 
 // metadataOf repeats the call, and adds the metadata of the descriptors that passed.
-func metadataOf(call *rls.RateLimitRequest, checks []Check) *structpb.Struct {
+func metadataOf(call *rls.RateLimitRequest, checks []check) *structpb.Struct {
 	descriptors, passed := new(structpb.ListValue), fields{}
 	for i, descriptor := range call.GetDescriptors() {
 		entries := new(structpb.ListValue)
@@ -24,8 +24,8 @@ func metadataOf(call *rls.RateLimitRequest, checks []Check) *structpb.Struct {
 			described["hitsAddend"] = structpb.NewNumberValue(float64(hits.GetValue()))
 		}
 		descriptors.Values = append(descriptors.Values, structpb.NewStructValue(&structpb.Struct{Fields: described}))
-		if c := &checks[i]; c.Counted() && !c.over() {
-			merge(passed, c.Limit.Metadata)
+		if c := &checks[i]; c.counted() && !c.over() {
+			merge(passed, c.limit.Metadata)
 		}
 	}
 	all := fields{"domain": structpb.NewStringValue(call.GetDomain()), "descriptors": structpb.NewListValue(descriptors)}

@@ -1,4 +1,5 @@
-// Package server runs Weir's listeners: the limited reverse proxy or the decision service, and the admin endpoints.
+// Package server runs Weir's listeners: the limited reverse proxy or the decision service,
+// Envoy's rate limit service, and the admin endpoints.
 package server
 
 import (
@@ -8,11 +9,13 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/weir/weir/cmd/weir/internal/access"
 	"github.com/weir/weir/cmd/weir/internal/decide"
+	"github.com/weir/weir/cmd/weir/internal/envoyrls"
 	"github.com/weir/weir/cmd/weir/internal/publish"
 	"github.com/weir/weir/gate"
 	"github.com/weir/weir/internal/seal"
@@ -32,10 +35,12 @@ const (
 // Server is a gate before an upstream, or one that gives out its decisions. Set its fields, then call Run once.
 type Server struct {
 	Gate            *gate.Gate
-	Store           *redisstore.Store // the gate's store, or nil if it counts in memory
-	Upstream        *url.URL          // nil for the decision service
-	Guard           access.Guard      // of the admin API and the decision service
-	UpstreamTimeout time.Duration     // for the start of a response
+	EnvoyFiles      *envoyrls.FileService // in place of Gate
+	GRPC            net.Listener          // for Envoy, or nil
+	Store           *redisstore.Store     // the gate's store, or nil if it counts in memory
+	Upstream        *url.URL              // nil for the decision service
+	Guard           access.Guard          // of the admin API, the decision service and GRPC
+	UpstreamTimeout time.Duration         // for the start of a response
 	StopTimeout     time.Duration
 	Log             *slog.Logger
 
@@ -55,13 +60,14 @@ func (s *Server) Run(ctx context.Context, public, admin net.Listener) error {
 	requests, cut := context.WithCancel(context.WithoutCancel(ctx))
 	defer cut()
 	front := newHTTPServer(requests, s.count(handler), connectionErrors)
-	back := newHTTPServer(context.WithoutCancel(ctx), s.adminHandler(), connectionErrors)
+	back := newHTTPServer(context.WithoutCancel(ctx), s.operatorHandler(), connectionErrors)
 
-	failed := make(chan error, 2)
+	failed := make(chan error, 3)
 	go func() { failed <- front.Serve(stallListener{public, stallTimeout}) }()
 	go func() { failed <- back.Serve(stallListener{admin, stallTimeout}) }()
+	grpcAddress, stopGRPC := s.serveGRPC(failed)
 	s.Log.Info("serving", "listen", public.Addr().String(), "admin", admin.Addr().String(),
-		role, "store", s.readiness().Store)
+		grpcAddress, role, "store", s.readiness().Store)
 
 	var err error
 	select {
@@ -69,7 +75,10 @@ func (s *Server) Run(ctx context.Context, public, admin net.Listener) error {
 	case cause := <-failed:
 		err = fmt.Errorf("a listener failed: %w", cause)
 	}
+	var stopping sync.WaitGroup
+	stopping.Go(stopGRPC)
 	s.stop(front, cut)
+	stopping.Wait()
 	stopAdmin(back)
 	s.Log.Info("stopped")
 	return err
@@ -77,11 +86,18 @@ func (s *Server) Run(ctx context.Context, public, admin net.Listener) error {
 
 // publicHandler returns what callers meet, how the log describes it, and what ends it.
 func (s *Server) publicHandler() (http.Handler, slog.Attr, func()) {
+	if s.EnvoyFiles != nil {
+		return s.EnvoyFiles.Handler(s.Guard), slog.String("mode", "envoy-config"), func() {}
+	}
 	enforcer := seal.Open(s.Gate)
 	if s.Upstream != nil {
 		proxy := newProxy(s.Upstream, s.UpstreamTimeout, s.Log)
 		handler := publish.Endpoint(enforcer.Policy, s.Gate.Handler(proxy))
 		return handler, slog.String("upstream", s.Upstream.String()), proxy.close
+	}
+	if enforcer.Policy().Capacity != nil {
+		s.Log.Warn("the decision service does not apply capacity, since no request passes through it; " +
+			"the proxy (--upstream) and package gate do")
 	}
 	service := decide.New(enforcer, s.Guard, s.Log)
 	return service, slog.String("mode", "decisions"), service.Close

@@ -1,0 +1,60 @@
+package server
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"log/slog"
+	"net/http"
+	"strings"
+
+	rls "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
+
+	"github.com/weir/weir/cmd/weir/internal/envoyrls"
+	"github.com/weir/weir/internal/enforce"
+	"github.com/weir/weir/internal/seal"
+)
+
+// serveGRPC starts Envoy's service, if it has a listener. It returns how the log describes it, and what ends it.
+func (s *Server) serveGRPC(failed chan<- error) (slog.Attr, func()) {
+	if s.GRPC == nil {
+		return slog.Attr{}, func() {}
+	}
+	server := envoyrls.NewServer(s.envoyService(), s.Guard, s.Log)
+	go func() { failed <- server.Serve(s.GRPC) }()
+	return slog.String("grpc", s.GRPC.Addr().String()), func() {
+		ctx, cancel := context.WithTimeout(context.Background(), s.StopTimeout)
+		defer cancel()
+		server.Stop(ctx)
+	}
+}
+
+func (s *Server) envoyService() rls.RateLimitServiceServer {
+	if s.EnvoyFiles != nil {
+		return s.EnvoyFiles
+	}
+	enforcer := seal.Open(s.Gate)
+	if spots := enforce.BlindSpots(enforcer.Policy()); len(spots) > 0 {
+		s.Log.Warn("Envoy shows neither the body nor the response, so its requests are refused where these limits apply",
+			"limits", strings.Join(spots, ","))
+	}
+	return envoyrls.PolicyService{Enforcer: enforcer}
+}
+
+// operatorHandler is what the admin listener serves. Without a policy there is no admin API and no dashboard.
+func (s *Server) operatorHandler() http.Handler {
+	if s.EnvoyFiles == nil {
+		return s.adminHandler()
+	}
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", s.EnvoyFiles.Measure())
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		if s.stopping.Load() {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+		_ = json.NewEncoder(w).Encode(s.readiness())
+	})
+	return mux
+}
