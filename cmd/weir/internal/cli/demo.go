@@ -21,10 +21,6 @@ import (
 	"github.com/weir/weir/gate"
 )
 
-const demoPolicy = `  limits:
-    api: {rate: 30/min, burst: 5, per: ip}
-`
-
 type demoCommand struct{ listen, admin string }
 
 func newDemo() *cobra.Command {
@@ -33,7 +29,8 @@ func newDemo() *cobra.Command {
 		Use:   "demo",
 		Short: "See Weir at work before a built-in sample API",
 		Long: `Demo starts the real server before a sample API, sends requests until some are refused,
-and keeps serving so that you can try it. If a port is taken, it picks a free one.`,
+and keeps serving so that you can try it. A noisy tenant and three quiet ones keep calling,
+which fills the dashboard. If a port is taken, it picks a free one.`,
 		Example: `  weir demo
   weir demo --listen 127.0.0.1:9000`,
 		Args: noArguments,
@@ -41,7 +38,7 @@ and keeps serving so that you can try it. If a port is taken, it picks a free on
 	}
 	cmd.Flags().SortFlags = false
 	cmd.Flags().StringVar(&c.listen, "listen", defaultListen, "the `ADDRESS` for callers")
-	cmd.Flags().StringVar(&c.admin, "admin", defaultAdmin, "the `ADDRESS` for health checks and the admin API")
+	cmd.Flags().StringVar(&c.admin, "admin", defaultAdmin, "the `ADDRESS` for the dashboard and the admin API")
 	return cmd
 }
 
@@ -61,8 +58,18 @@ func (c *demoCommand) run(cmd *cobra.Command) error {
 			fmt.Errorf("%s is open to other machines, and the demo's admin API has no token; use 127.0.0.1", c.admin))
 	}
 
-	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
-	g, err := gate.Parse([]byte(demoPolicy), gate.WithLogger(log))
+	dir, err := os.MkdirTemp("", "weir-demo-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	policyPath, err := writeDemoPolicy(dir)
+	if err != nil {
+		return err
+	}
+	// The shadow limit's warnings would bury the tour.
+	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelError}))
+	g, err := gate.Load(policyPath, gate.WithLogger(log))
 	if err != nil {
 		return err
 	}
@@ -80,11 +87,15 @@ func (c *demoCommand) run(cmd *cobra.Command) error {
 	ctx, stop := context.WithCancel(cmd.Context())
 	defer stop()
 	served := make(chan error, 1)
-	go func() { served <- s.Run(ctx, public, admin) }()
-	if err := tour(ctx, cmd.OutOrStdout(), urlOf(public), urlOf(admin)); err != nil && ctx.Err() == nil {
+	go func() {
+		defer stop()
+		served <- s.Run(ctx, public, admin)
+	}()
+	if err := tour(ctx, cmd.OutOrStdout(), urlOf(public), urlOf(admin), policyPath); err != nil && ctx.Err() == nil {
 		stop()
 		return errors.Join(err, <-served)
 	}
+	sendSampleTraffic(ctx, urlOf(public))
 	return <-served
 }
 
@@ -109,15 +120,10 @@ func urlOf(listener net.Listener) string {
 	return "http://" + listener.Addr().String()
 }
 
-func sampleAPI(w http.ResponseWriter, _ *http.Request) {
-	w.Header().Set("Content-Type", "application/json")
-	fmt.Fprintln(w, `{"message": "Hello from the sample API."}`)
-}
-
 // tour calls the server until it has refused twice, and prints what it answered.
-func tour(ctx context.Context, out io.Writer, public, admin string) error {
-	fmt.Fprintf(out, "Weir is at %s, before a sample API, with this policy:\n\n%s\n", public, demoPolicy)
-	fmt.Fprint(out, "Each client may send 5 requests at once, and then one every 2 seconds.\n\n")
+func tour(ctx context.Context, out io.Writer, public, admin, policyPath string) error {
+	fmt.Fprintf(out, "Weir is at %s, before a sample API.\n", public)
+	fmt.Fprint(out, "A client with no key may send 5 requests at once, and then one every 2 seconds.\n\n")
 
 	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: 10 * time.Second}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, public+"/hello", nil)
@@ -151,7 +157,12 @@ Try it yourself, a few times in a row:
 
   curl -i %s/hello
 
-Health is at %s/readyz. Ctrl-C stops the demo.
-`, bytes.TrimSpace(body), public, admin)
+A noisy tenant and three quiet ones are now calling too. Watch them on the dashboard:
+
+  %s/
+
+The policy is %s, and a change to it applies at once.
+Ctrl-C stops the demo.
+`, bytes.TrimSpace(body), public, admin, policyPath)
 	return nil
 }

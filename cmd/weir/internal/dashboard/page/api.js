@@ -1,0 +1,27 @@
+// Calls to Weir. Paths are relative, so that the page also works under a proxy's prefix.
+
+const patience = 10_000;
+
+export const hasToken = () => sessionStorage.getItem("weir-token") !== null;
+export const keepToken = (token) => sessionStorage.setItem("weir-token", token);
+
+// call returns the answer, or throws an error for people to read, with the status if there was one.
+export async function call(method, path, fields = {}) {
+  const request = {
+    method,
+    headers: hasToken() ? { "X-Weir-Token": sessionStorage.getItem("weir-token") } : {},
+    signal: AbortSignal.timeout(patience),
+  };
+  if (method === "POST") {
+    request.body = JSON.stringify(fields);
+    request.headers["Content-Type"] = "application/json";
+  } else {
+    path += "?" + new URLSearchParams(fields);
+  }
+  const response = await fetch(path, request).catch(() => {
+    throw new Error("Weir does not answer.");
+  });
+  if (response.ok) return response.status === 204 ? null : response.json();
+  const problem = await response.json().catch(() => ({}));
+  throw Object.assign(new Error(problem.detail ?? `The answer was ${response.status}.`), { status: response.status });
+}

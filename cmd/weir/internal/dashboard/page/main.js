@@ -1,0 +1,84 @@
+// Asks for the token if there is one, and keeps the panels fresh.
+
+import { call, hasToken, keepToken } from "./api.js";
+import { offerLimits, propose, refreshOverrides } from "./overrides.js";
+import { showTraffic } from "./traffic.js";
+import { lookUp, offerPlans, refreshUsage } from "./usage.js";
+import { byId, say } from "./view.js";
+
+const signIn = byId("sign-in");
+const main = document.querySelector("main");
+let paused = false;
+
+function pick({ subject, plan, limit }) {
+  lookUp(subject, plan);
+  propose(subject, limit);
+  byId("usage-title").focus();
+}
+
+function showPage(signedIn) {
+  const opening = signedIn && main.hidden;
+  main.hidden = byId("controls").hidden = !signedIn;
+  signIn.hidden = signedIn;
+  if (opening) refreshOverrides();
+  if (!signedIn) signIn.elements.token.focus();
+}
+
+function show(state) {
+  const { policy, store } = state;
+  showPage(true);
+  document.title = policy.name ? `${policy.name} · Weir` : "Weir";
+  say("policy-name", policy.name);
+  say("live", paused ? "Paused" : "Live", paused ? "" : "good");
+  say("reach", store.shared ? "The whole fleet, through Redis" : "This instance alone, since it shares no store");
+  say("alert", [
+    !store.available && "Redis is not answering, so limits follow their on_store_failure.",
+    policy.reload_error && `The policy failed to load, and the one before it stays in force.\n${policy.reload_error}`,
+  ].filter(Boolean).join("\n"));
+  showTraffic(state, pick);
+  offerPlans(policy.plans);
+  offerLimits(state);
+}
+
+async function refresh() {
+  try {
+    show(await call("GET", "dashboard/state", { seconds: byId("period").value }));
+    document.body.classList.remove("stale");
+  } catch (error) {
+    if (error.status === 401) {
+      say("alert", "");
+      say("sign-in-result", hasToken() ? "That is not this instance's token." : "", "bad");
+      showPage(false);
+      return;
+    }
+    document.body.classList.add("stale");
+    say("live", "Not connected", "bad");
+    say("alert", error.message + (main.hidden ? "" : " These figures are the last that it gave."));
+  }
+}
+
+// Each panel has its own turn, so that one that waits for Redis holds up no other.
+async function every(seconds, task, wanted) {
+  for (;;) {
+    await new Promise((resolve) => setTimeout(resolve, seconds * 1000));
+    if (!paused && !document.hidden && wanted()) await task();
+  }
+}
+
+signIn.onsubmit = (event) => {
+  event.preventDefault();
+  keepToken(signIn.elements.token.value.trim());
+  signIn.reset();
+  refresh();
+};
+byId("period").onchange = refresh;
+byId("pause").onclick = () => {
+  paused = !paused;
+  say("pause", paused ? "Resume" : "Pause");
+  refresh();
+};
+
+refresh();
+every(1, refresh, () => signIn.hidden);
+every(1, refreshUsage, () => !main.hidden);
+every(10, refreshOverrides, () => !main.hidden);

@@ -1,0 +1,69 @@
+// The figures that are this instance's alone.
+
+import { drawChart } from "./chart.js";
+import { bar, byId, cell, count, duration, element, fillTable, link, numberCell, percent, say, small } from "./view.js";
+
+// showTraffic draws the state. A click on a caller goes to pick.
+export function showTraffic(state, pick) {
+  const { total, timeline, plans, shadows, refused, warned } = state.traffic;
+  const elapsed = Math.max(1, Math.min(state.uptime, timeline.length));
+  say("host", state.host && `, on ${state.host}`);
+  say("allowed", count(total.allowed));
+  say("allowed-note", `${count(total.allowed / elapsed)} a second`);
+  say("refused", count(total.refused));
+  say("refused-note", `${percent(total.refused, total.allowed + total.refused)} of requests`);
+  say("warned", count(total.would_refuse));
+  say("warned-note", `${percent(total.would_refuse, total.allowed)} of those allowed`);
+  drawChart(timeline);
+
+  fillTable("plans", plans, (row) => row.plan, (row) => [
+    cell(row.plan || "(none)"),
+    numberCell(count(row.allowed + row.refused)),
+    shareCell(row.refused, row.allowed + row.refused, "refused"),
+  ]);
+  fillTable("shadows", shadows, (row) => [row.limit, row.next], (row) => [
+    cell(row.limit, row.next ? small("announced numbers") : ""),
+    numberCell(count(row.allowed)),
+    shareCell(row.would_refuse, row.allowed, "shadow"),
+  ]);
+  showRanking("callers", refused, pick);
+  say("no-callers", total.refused ? "No caller stands out." : "Nobody was refused.");
+  showRanking("warned-callers", warned, pick);
+  showHealth(state);
+}
+
+const shareCell = (part, whole, series) => numberCell(percent(part, whole), bar(part, whole, series));
+
+function showRanking(id, { callers, slack }, pick) {
+  fillTable(id, callers, (row) => [row.subject, row.plan, row.limit], (row) => [
+    cell(row.clipped ? row.subject : link(row.subject, () => pick(row)), small(row.plan)),
+    cell(row.limit),
+    numberCell(count(row.count)),
+  ]);
+  say(`${id}-note`, slack ? `There were too many callers to track. A count may be up to ${count(slack)} too low.` : "");
+}
+
+function showHealth({ store, policy, queue, uptime }) {
+  if (!store.shared) say("store", "Counting in memory", "good");
+  else if (store.available) say("store", "Redis is answering", "good");
+  else say("store", "Redis is not answering", "bad");
+
+  const facts = [
+    store.shared && ["Mean round trip", `${store.mean_millis.toFixed(2)} ms`],
+    store.shared && ["Failed calls", count(store.failures)],
+    store.shared && ["Decided without Redis", count(store.degraded)],
+    ["Counts in memory", count(store.keys)],
+    ["Dropped for lack of room", count(store.evicted)],
+    queue && ["At the upstream", `${count(queue.in_flight)} of ${count(queue.limit)}, ${count(queue.waiting)} waiting`],
+    ["Policy version", policy.version],
+    ["Policy on disk", policy.reload_error ? "Failed to load" : "In force"],
+    ["Running for", duration(uptime)],
+  ].filter(Boolean);
+  const list = byId("facts");
+  facts.forEach(([name, value], i) => {
+    const fresh = element("div", {}, element("dt", {}, name), element("dd", {}, value));
+    if (!list.children[i]) list.append(fresh);
+    else if (!list.children[i].isEqualNode(fresh)) list.children[i].replaceWith(fresh);
+  });
+  while (list.children.length > facts.length) list.lastChild.remove();
+}
