@@ -44,6 +44,8 @@ func (p *prober) checkDrift(filling []*exchange) {
 		case slices.ContainsFunc(p.report.Findings, func(f finding.Finding) bool { return f.Limit == a.Limit.Name }):
 		case stated[a]:
 			p.confirm("the headers agree with %s", describe(a))
+		case a.ShowsNumbers() && p.omits(a):
+			p.drift(filling[0], a.Limit.Name, "the headers list the server's limits, and not the policy's "+describe(a), fixDrift)
 		default:
 			p.note("the headers do not give all of %s, so only a short burst was compared with it", describe(a))
 		}
@@ -75,6 +77,18 @@ func (p *prober) checkStated() map[*enforce.Applied]bool {
 		}
 	}
 	return stated
+}
+
+// omits is true if the server lists its limits by name in RateLimit-Policy, and none of them is a.
+func (p *prober) omits(a *enforce.Applied) bool {
+	listed := false
+	for _, e := range p.record {
+		listed = listed || e.outcome == admitted && strings.HasPrefix(e.header.Get("Ratelimit-Policy"), `"`)
+		if slices.ContainsFunc(e.hints.Limits, func(l hint.Limit) bool { return counterpart(p.enforced(), l) == a }) {
+			return false
+		}
+	}
+	return listed
 }
 
 // counterpart finds the limit that a header speaks of, by its name or else by its numbers. It may return nil.
