@@ -36,13 +36,13 @@ type Options struct {
 
 // Summary says what the logs held.
 type Summary struct {
-	Requests    int64
-	Skipped     int64        // lines that could not be read
-	NoAddress   int64        // requests with no Addr
-	NoUnit      int64        // requests whose duration was left out, because nothing says what it counts
-	Samples     []Unreadable // the first few skipped lines
-	Empty       []string     // files with nothing in them
-	First, Last time.Time
+	Requests     int64
+	Skipped      int64        // lines that could not be read
+	NoAddress    int64        // requests with no Addr
+	BadDurations int64        // requests whose duration was left out, as it has no unit or is no plain number
+	Samples      []Unreadable // the first few skipped lines
+	Empty        []string     // files with nothing in them
+	First, Last  time.Time
 }
 
 // Unreadable is a line that was skipped.
@@ -85,16 +85,6 @@ func (l *Log) Each(ctx context.Context, each func(*Entry) error) error {
 
 // Close removes the temporary file.
 func (l *Log) Close() { l.sorter.close() }
-
-// Read is [Load] and then [Log.Each].
-func Read(ctx context.Context, paths []string, options Options, each func(*Entry) error) (Summary, error) {
-	log, err := Load(ctx, paths, options)
-	if err != nil {
-		return Summary{}, err
-	}
-	defer log.Close()
-	return log.Summary, log.Each(ctx, each)
-}
 
 func (l *Log) add(e *Entry) error {
 	if l.Requests == 0 || e.Time.Before(l.First) {

@@ -66,3 +66,11 @@ func (t *table) parse(line string, f *fields, e *Entry) error {
 }
 
 func (t *table) isRequest(line string) bool { return t.parse(line, new(fields), new(Entry)) == nil }
+
+// isOneRow is strict about quotes, as split is not.
+func (t *table) isOneRow(text string) bool {
+	strict := csv.NewReader(strings.NewReader(text))
+	strict.Comma, strict.TrimLeadingSpace = t.csv.Comma, t.csv.TrimLeadingSpace
+	rows, err := strict.ReadAll()
+	return err == nil && len(rows) == 1
+}

@@ -108,7 +108,8 @@ type fields struct {
 	from   [roles]field
 	unit   time.Duration // of a duration whose name does not say, where the server is known
 	clock  commonClock
-	noUnit int64 // durations left out, over all lines
+
+	badDurations int64 // over all lines
 }
 
 func (f *fields) reset() {
@@ -163,9 +164,8 @@ func (f *fields) fill(e *Entry) (err error) {
 	if unit == 0 {
 		unit = f.unit
 	}
-	if e.Duration, e.HasDuration = parseDuration(v[roleDuration], unit); !e.HasDuration && unit == 0 &&
-		v[roleDuration] != "" {
-		f.noUnit++
+	if e.Duration, e.HasDuration = parseDuration(v[roleDuration], unit); !e.HasDuration && v[roleDuration] != "" {
+		f.badDurations++
 	}
 	return nil
 }

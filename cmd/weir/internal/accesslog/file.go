@@ -49,7 +49,7 @@ func (f *fileReader) read(raw io.Reader) error {
 		f.log.Empty = append(f.log.Empty, f.name)
 	}
 	f.log.Skipped += f.skipped
-	f.log.NoUnit += f.parser.fields.noUnit
+	f.log.BadDurations += f.parser.fields.badDurations
 	f.log.Samples = append(f.log.Samples, f.samples[:min(len(f.samples), maxSamples-len(f.log.Samples))]...)
 	return nil
 }
@@ -99,12 +99,12 @@ func (f *fileReader) take(line string, number int64) error {
 }
 
 // takeRow joins the lines of a CSV row. A line that is a request by itself ends the row before it, so that a stray
-// quote swallows nothing.
+// quote swallows nothing, unless it closes the quote as CSV should.
 func (f *fileReader) takeRow(line string) error {
 	toggles := strings.Count(line, `"`)%2 == 1
 	if f.row != "" {
 		fits := f.lines.number-f.rowStart < maxRowLines && len(f.row)+len(line) < maxLine
-		if fits && !f.parser.table.isRequest(line) {
+		if fits && (toggles && f.parser.table.isOneRow(f.row+"\n"+line) || !f.parser.table.isRequest(line)) {
 			if f.row += "\n" + line; !toggles {
 				return nil
 			}

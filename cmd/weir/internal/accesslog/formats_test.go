@@ -17,11 +17,16 @@ const commonLine = `192.0.2.1 - - [17/May/2026:12:00:03 +0000] "GET /a?b=1 HTTP/
 
 func readAll(t *testing.T, options Options, paths ...string) (entries []Entry, summary Summary, err error) {
 	t.Helper()
-	summary, err = Read(t.Context(), paths, options, func(e *Entry) error {
+	log, err := Load(t.Context(), paths, options)
+	if err != nil {
+		return nil, Summary{}, err
+	}
+	defer log.Close()
+	err = log.Each(t.Context(), func(e *Entry) error {
 		entries = append(entries, *e)
 		return nil
 	})
-	return entries, summary, err
+	return entries, log.Summary, err
 }
 
 func readText(t *testing.T, format, text string) ([]Entry, Summary, error) {
@@ -38,8 +43,8 @@ func usual(changes ...func(*Entry)) Entry {
 	return e
 }
 
-func took(e *Entry)   { e.Duration, e.HasDuration = 250*time.Millisecond, true }
-func hosted(e *Entry) { e.Host = "api.example" }
+func took(e *Entry)    { e.Duration, e.HasDuration = 250*time.Millisecond, true }
+func hosted(e *Entry)  { e.Host = "api.example" }
 func proxied(e *Entry) { e.ForwardedFor = "203.0.113.9, 192.0.2.1" }
 
 var formatCases = []struct {
@@ -114,6 +119,7 @@ var formatCases = []struct {
 		"CSV from a spreadsheet", "", "\ufeffsep=;\r\nRequests, May\r\n;;;\r\nDate;Time;Client IP;METHOD;URL;Status;" +
 			"Duration (s)\r\n;;;;;;\r\n17.05.2026;12:00:03; 192.0.2.1 ;GET;\"/a?b=1\";200;0,25;;\r\n\r\n", usual(took),
 	},
+	{"a month by name", "", "time,ip\n17 May 2026 12:00:03,192.0.2.1", Entry{Time: noon, Addr: "192.0.2.1"}},
 	{"tabs and lone CRs", "", "note\tts\tip\r\t1779019203\t192.0.2.1\r", Entry{Time: noon, Addr: "192.0.2.1"}},
 	{
 		"a line break in quotes", "", "note,ip,time\n\"a,\n\"\"b\"\"\nc\",192.0.2.1,2026-05-17 14:00:03+02:00\n",
@@ -137,6 +143,15 @@ func TestFormats(t *testing.T) {
 		got, summary, err := readText(t, c.format, c.text)
 		if err != nil || summary.Skipped > 0 || !slices.Equal(got, []Entry{c.want}) {
 			t.Errorf("%s: %v, %+v\n got %+v\nwant %+v", c.name, err, summary.Samples, got, c.want)
+		}
+	}
+}
+
+func TestDoubtfulDurationsAreCountedAndLeftOut(t *testing.T) {
+	for _, text := range []string{"1,250", "1,250.5", "1 250", "NaN", "-1", "n/a"} {
+		got, summary, err := readText(t, "", "time;ip;duration_ms\n1779019203;192.0.2.1;"+text)
+		if err != nil || summary.BadDurations != 1 || got[0].HasDuration {
+			t.Errorf("%s: %v, %+v", text, err, got)
 		}
 	}
 }

@@ -28,6 +28,8 @@ func (p *parser) parse(line string, e *Entry) error {
 		return p.given.parse(line, &p.fields, e)
 	case line[0] == '{':
 		return parseJSON(line, &p.fields, e)
+	case strings.HasPrefix(line, "[{"):
+		return errCutJSON
 	case p.table != nil:
 		if err = p.table.parse(line, &p.fields, e); err != nil && p.parseText(line, e) == nil {
 			return nil

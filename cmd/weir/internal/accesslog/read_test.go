@@ -64,7 +64,7 @@ func TestUnreadableLinesAreCountedAndShown(t *testing.T) {
 		`{"ts":1779019203,"msg":"started"}`, `{"ts":1779019203,"logger":"http.log.error","request":{"uri":"/"}}`,
 		`{"ts":1779019203,"path":"/","duration":5}`,
 	}, "\n"))
-	if err != nil || summary.Requests != 2 || summary.Skipped != 5 || summary.NoAddress != 1 || summary.NoUnit != 1 {
+	if err != nil || summary.Requests != 2 || summary.Skipped != 5 || summary.NoAddress != 1 || summary.BadDurations != 1 {
 		t.Fatalf("%v, %+v", err, summary)
 	}
 	var got []string
@@ -88,6 +88,7 @@ func TestRefusals(t *testing.T) {
 	writeFiles(t, map[string]string{
 		"good": commonLine, "empty": "", "prose": "\nhello\nworld", "cut.gz": packed[:len(packed)-10],
 		"a.zst": "\x28\xb5\x2f\xfd\x00", "us.csv": "time,ip\n05/06/2026 12:00:03,a",
+		"array": `[{"ts":1779019203,"ip":"a"}]`, "indented": "[\n  {\n    \"ts\": 1779019203\n  }\n]",
 	})
 	for _, c := range []struct{ format, paths, want string }{
 		{"", "good prose", `(?s)^prose: no line reads.*Line 2 is\n  "hello".*Expected.*Envoy`},
@@ -98,6 +99,8 @@ func TestRefusals(t *testing.T) {
 		{"", "- -", `only once`},
 		{"", "cut.gz", `^cut.gz: .*cut short`},
 		{"", "a.zst", `^a.zst: .*zstdcat`},
+		{"", "array", `jq -c`},
+		{"", "indented", `jq -c`},
 		{"", "us.csv", `(?s)Line 2.*the day or the month first`},
 		{"$msec|$status", "good", `(?s)does not match.*\$msec\|\$status`},
 		{`- [] ""`, "good", `no variable.*single quotes`},

@@ -15,16 +15,18 @@ var (
 	errNoTime        = errors.New("it has no time")
 	errBadTime       = errors.New("its time is not like 2026-05-17T10:05:03Z, 17/May/2026:10:05:03 +0000 or 1779012303")
 	errTimeRange     = errors.New("its time is not between 1970 and 2200")
-	errAmbiguousTime = errors.New("its date could have the day or the month first; write it like 2026-05-17 10:05:03")
+	errAmbiguousTime = errors.New("such a date may have the day or the month first; write it like 2026-05-17 10:05:03")
 
-	dayOrMonthFirst = regexp.MustCompile(`^\d\d?[/-]\d\d?[/-]\d\d`)
+	dayOrMonthFirst  = regexp.MustCompile(`^\d\d?[/-]\d\d?[/-]\d\d`)
+	commaOfThousands = regexp.MustCompile(`^[1-9]\d{0,2},\d{3}$`) // or a decimal comma
 
 	// Each also reads a fraction of a second. A time with no zone is in UTC.
 	layouts = []string{
 		time.RFC3339, time.DateTime, commonLayout, "2006-01-02T15:04:05", "2006-01-02 15:04:05Z07:00",
 		"2006-01-02T15:04:05Z0700", "2006-01-02 15:04:05Z0700", "2006-01-02 15:04:05Z07", "2006-01-02 15:04:05 Z0700",
 		"2006-01-02 15:04:05 Z07:00", "2006-01-02 15:04:05 UTC", "2006-01-02 15:04:05 -0700 MST", "2006/01/02 15:04:05",
-		"02/Jan/2006:15:04:05", "2.1.2006 15:04:05", "Mon, 02 Jan 2006 15:04:05 GMT", time.RFC1123Z,
+		"02/Jan/2006:15:04:05", "2.1.2006 15:04:05", "2 Jan 2006 15:04:05",
+		"Mon, 02 Jan 2006 15:04:05 GMT", time.RFC1123Z,
 	}
 )
 
@@ -110,6 +112,9 @@ func parseDuration(text string, unit time.Duration) (time.Duration, bool) {
 			return d, true
 		}
 	} else if unit > 0 && present(text) != "" {
+		if strings.Contains(text, ",") && commaOfThousands.MatchString(text) {
+			return 0, false
+		}
 		n, err := strconv.ParseFloat(strings.Replace(text, ",", ".", 1), 64)
 		if n *= float64(unit); err == nil && n >= 0 && n <= float64(longest) {
 			return time.Duration(math.Round(n)), true

@@ -96,8 +96,8 @@ func warnOfLog(w io.Writer, s *accesslog.Summary) {
 		fmt.Fprintf(w, "warning: no client address in %d of %d requests; by address, they count as one unknown caller\n",
 			s.NoAddress, s.Requests)
 	}
-	if s.NoUnit > 0 {
-		fmt.Fprintf(w, "warning: ignored the duration of %d of %d requests, as it has no unit; "+
-			"name the field duration_s or duration_ms\n", s.NoUnit, s.Requests)
+	if s.BadDurations > 0 {
+		fmt.Fprintf(w, "warning: ignored the duration of %d of %d requests, as it has no unit or is no plain number; "+
+			"write it like 1250.5, in a field named duration_s or duration_ms\n", s.BadDurations, s.Requests)
 	}
 }

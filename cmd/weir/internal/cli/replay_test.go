@@ -3,8 +3,12 @@ package cli
 import (
 	"encoding/json"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 )
 
 func writeReplayInputs(t *testing.T) {
@@ -12,6 +16,7 @@ func writeReplayInputs(t *testing.T) {
 	t.Chdir(t.TempDir())
 	line := `192.0.2.1 - - [02/Mar/2026:10:00:00 +0000] "GET / HTTP/1.1" 200 5` + "\n"
 	writeFile(t, "a.log", strings.Repeat(line, 3)+"no request\n")
+	writeFile(t, "b.log", strings.Repeat(line, 3)+"no request\n")
 	writeFile(t, "weir.yaml", "limits: {api: {rate: 1/min, mode: shadow}}")
 	writeFile(t, "bad.yaml", "limits: {api: {rte: 1/min}}")
 	writeFile(t, "keyed.yaml", "identify: {sources: [{api_key: {header: K, file: gone.csv}}]}\nlimits: {api: {rate: 1/s}}")
@@ -22,7 +27,7 @@ func TestReplayJSON(t *testing.T) {
 	type totals struct{ Requests, Refused, Shadow, Skipped int }
 	for flags, want := range map[string]totals{
 		"--limit 2/min":                       {3, 1, 0, 1},
-		"--limit 2/min a.log --against 1/min": {6, 4, 0, 2},
+		"--limit 2/min b.log --against 1/min": {6, 4, 0, 2},
 		"--policy weir.yaml":                  {3, 0, 2, 1},
 		"--policy weir.yaml --enforce-shadow": {3, 2, 0, 1},
 	} {
@@ -72,5 +77,32 @@ func TestReplayKeepsALogsTextFromTheTerminal(t *testing.T) {
 	writeFile(t, "j.log", strings.Repeat(`{"time": "2026-03-02T10:00:00Z", "tenant": "a\u001b[2Jb"}`+"\n", 2))
 	if _, stdout, stderr := run(t, "replay --policy weir.yaml j.log"); !strings.Contains(stdout, `"tenant=a\x1b[2Jb"`) {
 		t.Errorf("%q %s", stdout, stderr)
+	}
+}
+
+func TestReplayExamplesRun(t *testing.T) {
+	manual := readPage(t, "replay.md")
+	inTuningFolder(t)
+	_, proposed, _ := strings.Cut(manual, "```yaml\n")
+	proposed, _, _ = strings.Cut(proposed, "```")
+	writeFile(t, "proposed.yaml", proposed)
+	for _, example := range regexp.MustCompile(`(?m)^(\$)? *weir (replay .*)$`).
+		FindAllStringSubmatch(manual+newReplay().Example, -1) {
+		_ = os.Remove("report.html")
+		code, stdout, stderr := run(t, example[2])
+		if code != 0 || stdout == "" || example[1] != "" && !strings.Contains(manual, example[0]+"\n"+stdout+"```") {
+			t.Errorf("%s: exit code %d, and\n%s%s", example[0], code, stdout, stderr)
+		}
+	}
+}
+
+func TestReplayAndTuneManualsListEveryFlag(t *testing.T) {
+	for page, cmd := range map[string]*cobra.Command{"replay.md": newReplay(), "tuning.md": newTune()} {
+		manual := readPage(t, page)
+		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+			if !strings.Contains(manual, "| `--"+flag.Name) {
+				t.Errorf("%s has no row for --%s", page, flag.Name)
+			}
+		})
 	}
 }

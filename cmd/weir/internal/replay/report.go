@@ -158,7 +158,7 @@ func (r *Replay) rank(score func(Counts) int64) []Caller {
 			if score(caller.Counts) == 0 {
 				continue
 			}
-			row := Caller{Name: attributes[i] + "=" + subjectEscaper.Replace(value), Plan: caller.plan, Counts: caller.Counts}
+			row := Caller{Name: CallerName(attributes[i], value), Plan: caller.plan, Counts: caller.Counts}
 			if by := caller.refusedBy; by != nil {
 				row.Limit = r.policy.Limits[slices.Index(by, slices.Max(by))].Name
 			}
