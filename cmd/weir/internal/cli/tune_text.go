@@ -32,19 +32,19 @@ func printSizes(w io.Writer, p *tune.Proposal) error {
 			if r.Callers == 0 {
 				continue
 			}
-			burst := fmt.Sprint(r.Burst)
+			var raised string
 			if r.Matches != "" {
-				burst += " (raised to match " + r.Matches + ")"
+				raised = "to match " + r.Matches
 			} else if r.Spiky {
-				burst += fmt.Sprintf(" (raised for spikes of %d in 10s)", r.Spike)
+				raised = fmt.Sprintf("from %d/min, for spikes", r.Sustained)
 			}
 			rows = append(rows, []string{
 				limit.Name, cmp.Or(r.Plan, "(none)"), strconv.Itoa(r.Callers), strconv.Itoa(r.Outliers), fmt.Sprint(r.Median),
-				fmt.Sprint(r.P99), fmt.Sprintf("%d/min", r.PerMinute), burst,
+				fmt.Sprint(r.P99), fmt.Sprintf("%d/min", r.PerMinute), fmt.Sprint(r.Burst), raised,
 			})
 		}
 	}
-	return printTable(w, "LIMIT PLAN CALLERS OUTLIERS MEDIAN P99 RATE BURST", rows)
+	return printTable(w, "LIMIT PLAN CALLERS OUTLIERS MEDIAN P99 RATE BURST RAISED", rows)
 }
 
 func printOutliers(w io.Writer, p *tune.Proposal) error {

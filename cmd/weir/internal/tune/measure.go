@@ -33,10 +33,11 @@ type caller struct{ attribute, value, plan string }
 
 // meter follows one caller on one route, over a minute that moves in steps of ten seconds.
 type meter struct {
-	step          int64
-	counts        [steps]int32
-	route         int32 // or allRoutes
-	minute, spike int32 // the most in a minute, and in a step
+	step   int64
+	counts [steps]int32
+	route  int32  // or allRoutes
+	minute int32  // the most in a minute
+	trial  *trial // nil unless a limit is sized for this caller
 }
 
 func (m *meter) add(now int64) {
@@ -49,31 +50,37 @@ func (m *meter) add(now int64) {
 	for _, count := range m.counts {
 		minute += count
 	}
-	m.minute, m.spike = max(m.minute, minute), max(m.spike, m.counts[now%steps])
+	m.minute = max(m.minute, minute)
 }
 
-// measure has the engine say who each caller is and which routes a request is on, so that a limit is sized by
-// exactly what it will count.
+// measure finds each caller's busiest minute.
 func measure(pass Pass, p *policy.Policy) (*usage, error) {
-	engine, err := replay.New(p, replay.Options{})
-	if err != nil {
-		return nil, err
-	}
 	u := &usage{policy: p, plans: p.PlanNames(), callers: map[caller]*[]meter{}}
-	return u, pass("measuring", func(e *accesslog.Entry) error {
+	return u, u.follow(pass, "measuring", func(m *meter, at time.Time) { m.add(at.UnixNano() / int64(step)) })
+}
+
+// follow calls each for every meter that a request counts on. The engine says who the caller is and which routes
+// match, so that a limit is sized by exactly what it will count.
+func (u *usage) follow(pass Pass, doing string, each func(*meter, time.Time)) error {
+	engine, err := replay.New(u.policy, replay.Options{})
+	if err != nil {
+		return err
+	}
+	u.requests, u.unmeasured = 0, 0
+	return pass(doing, func(e *accesslog.Entry) error {
 		if u.requests++; u.requests == 1 {
 			u.first = e.Time
 		}
 		u.last = e.Time
 		a, err := engine.Judge(e)
 		if err == nil && !a.Exempt && a.Allowed {
-			u.add(e.Time.UnixNano()/int64(step), a)
+			u.visit(e.Time, a, each)
 		}
 		return err
 	})
 }
 
-func (u *usage) add(now int64, a *enforce.Admission) {
+func (u *usage) visit(at time.Time, a *enforce.Admission, each func(*meter, time.Time)) {
 	var who caller
 	who.attribute, who.value = a.Subject()
 	if i := slices.Index(u.plans, a.Plan); i >= 0 {
@@ -89,7 +96,7 @@ func (u *usage) add(now int64, a *enforce.Admission) {
 		u.callers[who] = meters
 		u.identified = u.identified || who.plan != policy.Anonymous
 	}
-	(*meters)[0].add(now)
+	each(&(*meters)[0], at)
 	for _, match := range a.Matches {
 		if u.policy.Routes[match.Route].Exempt {
 			continue
@@ -98,6 +105,6 @@ func (u *usage) add(now int64, a *enforce.Admission) {
 		if i < 0 {
 			i, *meters = len(*meters), append(*meters, meter{route: int32(match.Route)})
 		}
-		(*meters)[i].add(now)
+		each(&(*meters)[i], at)
 	}
 }

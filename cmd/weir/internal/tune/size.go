@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/weir/weir/cmd/weir/internal/lint"
 	"github.com/weir/weir/cmd/weir/internal/replay"
@@ -20,19 +21,20 @@ const (
 
 // peak is the most that one caller sent on a route.
 type peak struct {
-	caller        caller
-	minute, spike int64
+	caller caller
+	minute int64
+	meter  *meter
 }
 
 // size proposes a limit on all requests, and one for each route that had any.
 func (p *Proposal) size(u *usage, base *policy.Policy) {
 	peaks := map[int32]map[string][]peak{} // by route, then plan
 	for who, meters := range u.callers {
-		for _, m := range *meters {
+		for i, m := range *meters {
 			if peaks[m.route] == nil {
 				peaks[m.route] = map[string][]peak{}
 			}
-			peaks[m.route][who.plan] = append(peaks[m.route][who.plan], peak{who, int64(m.minute), int64(m.spike)})
+			peaks[m.route][who.plan] = append(peaks[m.route][who.plan], peak{who, int64(m.minute), &(*meters)[i]})
 		}
 	}
 	taken := map[string]bool{policy.CapacityName: true, policy.Preflight: true}
@@ -51,12 +53,31 @@ func (p *Proposal) size(u *usage, base *policy.Policy) {
 		for _, plan := range append(u.policy.PlanNames(), "") {
 			limit.Plans = append(limit.Plans, p.sizePlan(limit.Name, plan, peaks[route][plan]))
 		}
-		limit.complete(u.policy)
 		p.Limits = append(p.Limits, limit)
 	}
 	slices.SortStableFunc(p.Outliers, func(a, b Outlier) int {
 		return cmp.Or(cmp.Compare(b.PerMinute, a.PerMinute), cmp.Compare(a.Caller, b.Caller))
 	})
+}
+
+// allowForSpikes tries each rate on the callers that it was sized for, and raises it if its burst is too small.
+func (p *Proposal) allowForSpikes(pass Pass, u *usage) error {
+	err := u.follow(pass, "trying bursts", func(m *meter, at time.Time) {
+		if m.trial != nil {
+			m.trial.add(at)
+		}
+	})
+	for i := range p.Limits {
+		limit := &p.Limits[i]
+		for j := range limit.Plans {
+			if row := &limit.Plans[j]; row.Callers > 0 {
+				row.Size, row.trials = fit(row.trials), nil
+				row.Spiky = row.PerMinute > row.Sustained
+			}
+		}
+		limit.complete(u.policy)
+	}
+	return err
 }
 
 func (p *Proposal) sizePlan(limit, plan string, peaks []peak) Row {
@@ -72,15 +93,14 @@ func (p *Proposal) sizePlan(limit, plan string, peaks []peak) Row {
 		name := replay.CallerName(o.caller.attribute, o.caller.value)
 		p.Outliers = append(p.Outliers, Outlier{name, plan, limit, o.minute, row.P99})
 	}
-	slices.SortFunc(peaks[:n], func(a, b peak) int { return cmp.Compare(a.spike, b.spike) })
-	row.Spike = percentile(peaks[:n], 99).spike
-	row.PerMinute = roundUp(max(ceilDiv(row.P99*headroom, 100), leastRate))
-	needed := roundUp(ceilDiv(row.Spike*headroom, 100))
-	// In ten seconds a bucket gives at most twenty seconds of its rate, so beyond that it is sure to refuse.
-	if row.Spiky = row.Spike > row.PerMinute/3; row.Spiky {
-		row.PerMinute = roundUp(6 * needed)
+	row.Sustained = roundUp(max(ceilDiv(row.P99*headroom, 100), leastRate))
+	sizes := newLadder(row.Sustained)
+	for _, peak := range peaks {
+		if peak.minute <= row.P99 {
+			peak.meter.trial = &trial{ladder: sizes}
+			row.trials = append(row.trials, peak.meter.trial)
+		}
 	}
-	row.Burst = min(max(needed, ceilDiv(row.PerMinute, 12)), row.PerMinute/6) // five to ten seconds
 	return row
 }
 

@@ -52,13 +52,15 @@ type Size struct {
 type Row struct {
 	Plan string `json:"plan"` // empty for known callers with no plan, or one that the policy lacks
 	Size
-	Callers  int    `json:"callers"`
-	Outliers int    `json:"outliers"`
-	Median   int64  `json:"median_per_minute"`
-	P99      int64  `json:"p99_per_minute"`
-	Spike    int64  `json:"p99_per_10_seconds"`
-	Spiky    bool   `json:"raised_for_spikes"` // the rate is sized by Spike, and not by P99
-	Matches  string `json:"raised_to_match,omitempty"` // a lower plan that needed more
+	Callers   int    `json:"callers"`
+	Outliers  int    `json:"outliers"`
+	Median    int64  `json:"median_per_minute"`
+	P99       int64  `json:"p99_per_minute"`
+	Sustained int64  `json:"sustained_per_minute"` // the rate that P99 alone calls for
+	Spiky     bool   `json:"raised_for_spikes"`
+	Matches   string `json:"raised_to_match,omitempty"` // a lower plan that needed more
+
+	trials []*trial
 }
 
 // Outlier is a caller that a limit was not sized for.
@@ -70,7 +72,8 @@ type Outlier struct {
 	P99       int64  `json:"p99_per_minute"` // of the others
 }
 
-// Propose passes over the log to find its routes and plans, to measure its callers, and to replay the result.
+// Propose passes over the log to find its routes and plans, to measure its callers, to try bursts on them, and
+// to replay the result.
 func Propose(pass Pass, options Options) (*Proposal, error) {
 	frame, err := newFrame(pass, options)
 	if err != nil {
@@ -78,11 +81,11 @@ func Propose(pass Pass, options Options) (*Proposal, error) {
 	}
 	// A policy needs a limit, and this one refuses nothing.
 	everything := []Limit{{Name: "all", Own: Size{1e9, 1e9}}}
-	skeleton, err := frame.parse(frame.write(everything))
+	unlimited, err := frame.parse(frame.write(everything))
 	if err != nil {
 		return nil, err
 	}
-	usage, err := measure(pass, skeleton)
+	usage, err := measure(pass, unlimited)
 	if err != nil {
 		return nil, err
 	}
@@ -91,20 +94,23 @@ func Propose(pass Pass, options Options) (*Proposal, error) {
 	}
 	proposal := new(Proposal)
 	proposal.size(usage, options.Base)
+	if err := proposal.allowForSpikes(pass, usage); err != nil {
+		return nil, err
+	}
 	frame.requests, frame.from, frame.to = usage.requests, usage.first, usage.last
 	proposal.Policy = frame.write(proposal.Limits)
 	proposed, err := frame.parse(proposal.Policy)
 	if err != nil {
 		return nil, err
 	}
-	trial, err := replay.New(proposed, replay.Options{EnforceShadows: true})
+	enforced, err := replay.New(proposed, replay.Options{EnforceShadows: true})
 	if err != nil {
 		return nil, err
 	}
-	if err := pass("replaying", trial.Add); err != nil {
+	if err := pass("replaying", enforced.Add); err != nil {
 		return nil, err
 	}
-	proposal.Replay = trial.Report()
+	proposal.Replay = enforced.Report()
 	proposal.Notes = proposal.notes(usage)
 	return proposal, nil
 }
@@ -125,8 +131,8 @@ func (p *Proposal) notes(u *usage) []string {
 		add("Where there are under 100 callers, p99 is the busiest one that is no outlier.")
 	}
 	if spiky {
-		add("Where callers come in spikes, the rate is raised until ten seconds of it hold one. " +
-			"For a tighter limit, keep the burst and lower the rate towards p99.")
+		add("A rate is raised where ten seconds of it would not hold the callers' spikes. " +
+			"To be stricter, keep the burst and undo the raise.")
 	}
 	unseen := slices.DeleteFunc(u.policy.PlanNames(), func(plan string) bool {
 		return slices.ContainsFunc(p.Limits[0].Plans, func(r Row) bool { return r.Plan == plan && r.Callers > 0 })

@@ -12,6 +12,7 @@ import (
 
 	"github.com/weir/weir/cmd/weir/internal/accesslog"
 	"github.com/weir/weir/cmd/weir/internal/lint"
+	"github.com/weir/weir/cmd/weir/internal/replay"
 	"github.com/weir/weir/internal/policy"
 	"github.com/weir/weir/internal/testenv"
 )
@@ -125,6 +126,45 @@ func TestPageLoadsAreNotRefused(t *testing.T) {
 	}
 	if proposal, _ := propose(t, tr, Options{}); proposal.Replay.Refused > 0 || !proposal.Limits[0].Plans[0].Spiky {
 		t.Errorf("%+v refuses %d", proposal.Limits, proposal.Replay.Refused)
+	}
+}
+
+func TestChanceSpikesLeaveTheRateNearP99(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	var tr traffic
+	for i := range 20 * 600 {
+		at := start.Add(time.Duration(random.Int64N(int64(10 * time.Minute))))
+		tr = append(tr, accesslog.Entry{Time: at, User: fmt.Sprint(i % 20), Path: "/"})
+	}
+	proposal, _ := propose(t, tr, Options{})
+	if row := proposal.Limits[0].Plans[0]; row.Callers != 20 || row.Spiky || 2*row.PerMinute > 3*row.P99 {
+		t.Errorf("%+v", row)
+	}
+}
+
+func TestTrialAgreesWithTheEngine(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 6))
+	var tr traffic
+	tried := trial{ladder: newLadder(13)}
+	for at := start; len(tr) < 500; at = at.Add(time.Duration(random.IntN(2)*random.IntN(5000)) * time.Millisecond) {
+		tr = append(tr, accesslog.Entry{Time: at, Addr: "192.0.2.1", Path: "/"})
+		tried.add(at)
+	}
+	for i, size := range tried.ladder {
+		p, err := policy.Parse("", fmt.Appendf(nil, "limits: {a: {rate: %d/min, burst: %d}}", size.PerMinute, size.Burst))
+		if err != nil {
+			t.Fatal(err)
+		}
+		engine, err := replay.New(p, replay.Options{})
+		for j := 0; err == nil && j < len(tr); j++ {
+			err = engine.Add(&tr[j])
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		if want := engine.Report().Refused; int64(tried.refused[i]) != want {
+			t.Errorf("%+v refuses %d, and in the engine %d", size, tried.refused[i], want)
+		}
 	}
 }
 

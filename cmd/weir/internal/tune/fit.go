@@ -1,0 +1,58 @@
+package tune
+
+import "time"
+
+// raises are the rates that are tried, in per cent of the sustained one. The burst of the last holds a whole minute.
+var raises = [...]int64{100, 125, 150, 200, 250, 300, 400, 500, 600}
+
+// ladder is the buckets that are tried for one plan on one route, from the smallest up.
+type ladder [len(raises)]Size
+
+func newLadder(perMinute int64) *ladder {
+	var l ladder
+	for i, percent := range raises {
+		rate := roundUp(ceilDiv(perMinute*percent, 100))
+		l[i] = Size{PerMinute: rate, Burst: rate / 6} // ten seconds
+	}
+	return &l
+}
+
+// trial runs one caller's requests through every bucket of a ladder at once.
+type trial struct {
+	ladder         *ladder
+	last, requests int64
+	used           [len(raises)]int64 // in tokens times the microseconds of a minute
+	refused        [len(raises)]int32
+}
+
+func (t *trial) add(at time.Time) {
+	const token = int64(time.Minute / time.Microsecond)
+	elapsed := min(at.UnixMicro()-t.last, token) // every bucket is full after a minute
+	t.last = at.UnixMicro()
+	t.requests++
+	for i, size := range t.ladder {
+		t.used[i] = max(t.used[i]-elapsed*size.PerMinute, 0)
+		if t.used[i]+token <= size.Burst*token {
+			t.used[i] += token
+		} else {
+			t.refused[i]++
+		}
+	}
+}
+
+// fit returns the smallest bucket at which 99% of the callers keep 99% of their requests. The trials share a ladder.
+func fit(trials []*trial) Size {
+	sizes := trials[0].ladder
+	for i, size := range sizes {
+		hurt := 0
+		for _, t := range trials {
+			if 100*int64(t.refused[i]) > t.requests {
+				hurt++
+			}
+		}
+		if 100*hurt <= len(trials) {
+			return size
+		}
+	}
+	return sizes[len(sizes)-1]
+}
