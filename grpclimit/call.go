@@ -1,0 +1,112 @@
+package grpclimit
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/weir/weir/internal/enforce"
+	"github.com/weir/weir/internal/engine"
+	"github.com/weir/weir/internal/meter"
+)
+
+// call is an admitted call. It holds a limiter's slot, or follows the answer to settle a policy's admission.
+type call struct {
+	ctx       context.Context // for the handler
+	slot      *engine.Hold
+	admission *enforce.Admission
+
+	mu     sync.Mutex  // a handler may send from other goroutines
+	header http.Header // the handler's headers and trailers, if a cost is in them
+	tap    *meter.Tap  // reads its messages, if a cost is in them
+	status int         // 0 if it earns no refund
+	whole  bool        // the handler returned no error to a caller who was still there
+}
+
+func newPolicyCall(ctx context.Context, a *enforce.Admission) *call {
+	c := &call{ctx: a.Context(ctx), admission: a}
+	var fields []string
+	for i := range a.Limits {
+		if applied := &a.Limits[i]; !applied.Terms.Unlimited {
+			fields = append(fields, applied.Limit.Cost.ResponseJSON...)
+			if applied.Limit.Cost.ResponseHeader != "" {
+				c.header = http.Header{}
+			}
+		}
+	}
+	if fields != nil {
+		c.tap = meter.Open(http.Header{"Content-Type": {"application/x-ndjson"}}, fields, false)
+	}
+	if transport := grpc.ServerTransportStreamFromContext(ctx); c.header != nil && transport != nil {
+		c.ctx = grpc.NewContextWithServerTransportStream(c.ctx, watchedTransport{transport, c})
+	}
+	return c
+}
+
+// noteMessage takes the first message for a status of 200, as it is in HTTP, so a late error earns no refund.
+func (c *call) noteMessage(message any) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.begin(http.StatusOK)
+	if message, ok := message.(proto.Message); ok && c.tap != nil {
+		if text, err := asJSON.Marshal(message); err == nil { // or else the estimate stands
+			c.tap.Feed(append(text, '\n'))
+		}
+	}
+}
+
+func (c *call) noteMetadata(md metadata.MD) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.header == nil {
+		return
+	}
+	for name, values := range md {
+		for _, value := range values {
+			c.header.Set(name, value) // the last counts, so a trailer corrects a header
+		}
+	}
+}
+
+func (c *call) noteReturn(err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.begin(cmp.Or(httpStatuses[status.Code(err)], http.StatusInternalServerError))
+	c.whole = err == nil && !c.abandoned()
+}
+
+// begin notes the start of the answer. It needs mu.
+func (c *call) begin(status int) {
+	if c.admission != nil && c.status == 0 && !c.abandoned() {
+		c.status = status
+		c.admission.Responded()
+	}
+}
+
+// abandoned also reads the clock, since a deadline may stop the handler's own calls before it ends the context.
+func (c *call) abandoned() bool {
+	deadline, has := c.ctx.Deadline()
+	return c.ctx.Err() != nil || has && !time.Now().Before(deadline)
+}
+
+// end is deferred, so that a panic keeps no slot.
+func (c *call) end() {
+	if c.admission == nil {
+		_ = c.slot.Settle() // if the store is down, the slot comes back when its lease ends
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var body *meter.Reading
+	if c.tap != nil {
+		body, c.tap = c.tap.Close(), nil
+	}
+	c.admission.FinishCall(c.status, c.header, body, c.whole)
+}

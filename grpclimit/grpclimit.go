@@ -1,0 +1,60 @@
+// Package grpclimit limits the calls to a gRPC server, by a policy or by a plain limiter:
+//
+//	limit := grpclimit.ByPolicy(g) // or ByIP(lim), or ByKey(lim, key)
+//	server := grpc.NewServer(
+//		grpc.ChainUnaryInterceptor(limit.Unary),
+//		grpc.ChainStreamInterceptor(limit.Stream),
+//	)
+//
+// A refused call never reaches its handler. It ends as RESOURCE_EXHAUSTED, with RetryInfo
+// and QuotaFailure among its details, or as UNAVAILABLE if it was shed or could not be decided.
+//
+// A stream is one request, however many messages it carries, and holds its slots until its handler returns.
+package grpclimit
+
+import (
+	"context"
+	"net/http"
+
+	"google.golang.org/grpc"
+)
+
+// Interceptor limits unary calls and streams under the same counts. It is safe for concurrent use.
+type Interceptor struct {
+	// admit returns a call that must be ended, or the status to refuse it with.
+	admit func(*http.Request) (*call, error)
+}
+
+// Unary is a [grpc.UnaryServerInterceptor].
+func (i *Interceptor) Unary(
+	ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler,
+) (any, error) {
+	c, err := i.admit(requestOf(ctx, info.FullMethod, request))
+	if err != nil {
+		return nil, err
+	}
+	defer c.end()
+	response, err := handler(c.ctx, request)
+	if err == nil {
+		c.noteMessage(response)
+	}
+	c.noteReturn(err)
+	return response, err
+}
+
+// Stream is a [grpc.StreamServerInterceptor].
+func (i *Interceptor) Stream(
+	server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler,
+) error {
+	c, err := i.admit(requestOf(stream.Context(), info.FullMethod, nil))
+	if err != nil {
+		return err
+	}
+	defer c.end()
+	if c.admission != nil {
+		stream = watchedStream{stream, c}
+	}
+	err = handler(server, stream)
+	c.noteReturn(err)
+	return err
+}
