@@ -76,7 +76,7 @@ var forms = []struct {
 }
 
 var (
-	anyNumber   = regexp.MustCompile(`\b` + number)
+	anyNumber   = regexp.MustCompile(`\b(?:` + number + `|` + length + `)`)
 	looseNumber = regexp.MustCompile(`\b(?:` + digits + `[km]?\b|(?:dozen|hundred|thousand|million)s?\b)`)
 	// otherNumber is statuses, dates, versions, prices, sizes, times and code, none of which is a limit on requests.
 	otherNumber = regexp.MustCompile("`[^`]*`" + `|\b(?:429|503)\b|\b(?:http|status|code|returns?|with|an?) [1-5]\d\d\b|` +

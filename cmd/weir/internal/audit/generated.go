@@ -15,7 +15,11 @@ var (
 	// itemLabel starts each item that such a page has about a limit.
 	itemLabel = regexp.MustCompile(`^(Applies to|Counts|Works as|Starts afresh|Charges only|Going over|The cost|` +
 		`Each request costs|Announced on|From \d|A request may cost at most)`)
-	quantity = regexp.MustCompile(`\d+(?:[,.]\d+)*(?: (?:(?:milli|micro)?second|minute|hour|day|week)s?\b)?`)
+	noticeGiven = regexp.MustCompile(`^(We announce a tighter limit at least|No notice period is promised)`)
+	whatIsFixed = regexp.MustCompile(`^(These cannot be raised for anyone:|You may ask about any of the limits)`)
+	// occasional is what such a page says only of a policy that has the feature.
+	occasional = regexp.MustCompile("^(Under heavy load, a request may be queued|`(X-)?RateLimit[\\w-]*`$)")
+	quantity   = regexp.MustCompile(`\d+(?:[,.]\d+)*(?: (?:(?:milli|micro)?second|minute|hour|day|week)s?\b)?`)
 )
 
 // slot is what a passage of a generated page is about. It stays the same when the policy's numbers change.
@@ -30,6 +34,10 @@ func slotOf(p *passage) slot {
 		s.shape = strings.TrimRight(label, "0123456789")
 	case p.tag == "p" && opening.MatchString(text):
 		s.shape = "opening"
+	case p.tag == "p" && noticeGiven.MatchString(text):
+		s.shape = "notice"
+	case p.tag == "p" && whatIsFixed.MatchString(text):
+		s.shape = "overrides"
 	default:
 		s.column, s.shape = p.column, p.tag+quantity.ReplaceAllString(text, "#")
 	}
@@ -64,7 +72,8 @@ func (a *auditor) compareGenerated(passages []passage) ([]passage, error) {
 	take := func(p *passage, fits func(*passage) bool) (want *passage) {
 		s := slotOf(p)
 		if i := slices.IndexFunc(wanted[s], fits); i >= 0 {
-			want, wanted[s] = wanted[s][i], slices.Delete(wanted[s], i, i+1)
+			want = wanted[s][i]
+			wanted[s] = slices.Delete(wanted[s], i, i+1)
 		}
 		return want
 	}
@@ -86,7 +95,7 @@ func (a *auditor) compareGenerated(passages []passage) ([]passage, error) {
 			if p.tag == "h" && limitHeading.MatchString(p.text) {
 				a.wrong(ruleDrift, p.line, p.section, a.whyNotEnforced(p.section), fixRegenerate)
 			}
-		case p.tag == "li" && isBinding(&p):
+		case p.tag == "li" && isBinding(&p), p.section == "" && occasional.MatchString(p.text):
 			a.wrong(ruleDrift, p.line, p.section, fmt.Sprintf("the docs say %q, and the policy does not", excerpt(p.text)),
 				fixRegenerate)
 		default:

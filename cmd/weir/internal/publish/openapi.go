@@ -34,7 +34,7 @@ var (
 	methods     = []string{"get", "put", "post", "delete", "options", "head", "patch", "trace", "query"}
 	ourRef      = regexp.MustCompile(`^#/components/(headers|responses)/Weir\.`)
 	placeholder = regexp.MustCompile(`\{[^{}]*\}`)
-	firstIndent = regexp.MustCompile(`(?m)^([ \t]+)["\w]`)
+	firstIndent = regexp.MustCompile(`(?m)^([ \t]+)[^\s#]`)
 )
 
 // OpenAPI returns the description in data, which is YAML or JSON, with the policy's headers, refusals and page.
@@ -84,14 +84,22 @@ func (d *description) extend() error {
 	if err := d.addPage(); err != nil {
 		return err
 	}
-	if paths := Get(d.root, "paths"); isMap(paths) {
-		for pair := range slices.Chunk(paths.Content, 2) {
-			item := d.follow(pair[1])
-			for _, method := range methods {
-				if operation := Get(item, method); isMap(operation) && strings.HasPrefix(pair[0].Value, "/") {
-					servers := cmp.Or(Get(operation, "servers"), Get(item, "servers"), Get(d.root, "servers"))
-					d.extendOperation(operation, strings.ToUpper(method), address(servers, pair[0].Value))
-				}
+	if Get(d.root, "paths") == nil {
+		return nil
+	}
+	for pair := range slices.Chunk(d.mapAt(d.root, "paths").Content, 2) {
+		path, item := pair[0].Value, d.follow(pair[1])
+		if !strings.HasPrefix(path, "/") {
+			continue
+		}
+		if item == nil {
+			return fmt.Errorf("line %d: %s refers to %q, which is not in this file; bundle the description first",
+				pair[0].Line, path, valueOf(pair[1], "$ref"))
+		}
+		for _, method := range methods {
+			if operation := Get(item, method); isMap(operation) {
+				servers := cmp.Or(Get(operation, "servers"), Get(item, "servers"), Get(d.root, "servers"))
+				d.extendOperation(operation, strings.ToUpper(method), address(servers, path))
 			}
 		}
 	}
@@ -168,10 +176,7 @@ func (d *description) extendOperation(operation *yaml.Node, method string, at *u
 	if len(routes) > 0 {
 		route = routes[0]
 	}
-	isOn := func(r *policy.Route) bool { return slices.Contains(routes, r) }
-	limits := slices.DeleteFunc(enforced(d.policy), func(l *policy.Limit) bool {
-		return l.Routes != nil && !slices.ContainsFunc(l.Routes, isOn) || slices.ContainsFunc(l.Except, isOn)
-	})
+	limits := enforcedOn(d.policy, routes...)
 	if route != nil && route.Exempt || len(limits) == 0 && !d.page.Shedding {
 		return
 	}
@@ -192,7 +197,7 @@ func (d *description) extendOperation(operation *yaml.Node, method string, at *u
 	}
 	for _, r := range refusals {
 		if status := strconv.Itoa(r.Status); Get(responses, status) == nil {
-			ensure(responses, status, d.refusal(r, route))
+			ensure(responses, status, d.refusal(r, route, limits))
 		}
 	}
 }
@@ -249,10 +254,12 @@ func (d *description) component(kind, name string, n *yaml.Node) *yaml.Node {
 }
 
 // refusal returns a reference to the response for all refusals with r's status.
-func (d *description) refusal(r Refusal, route *policy.Route) *yaml.Node {
+func (d *description) refusal(r Refusal, route *policy.Route, limits []*policy.Limit) *yaml.Node {
 	name := strconv.Itoa(r.Status)
 	if route != nil && hasOwnBody(route) {
 		name += "." + route.Name
+	} else {
+		limits = enforced(d.policy) // all other operations share the response
 	}
 	if known := Get(d.root, "components", "responses", ours+name); known != nil {
 		return d.component("responses", name, known)
@@ -266,15 +273,12 @@ func (d *description) refusal(r Refusal, route *policy.Route) *yaml.Node {
 	response := mapping("description", strings.Join(causes, " "))
 	d.addHeaders(response, r.RetryAfter)
 
-	limit := policy.CapacityName
+	example := unnumbered(d.policy, policy.CapacityName, r.verdict).example(route)
 	if r.verdict != algo.Overloaded {
-		limit = d.page.Limits[0].Name
+		if example = sampleOf(d.policy, limits).example(route); example.Status != r.Status {
+			example = unnumbered(d.policy, limits[0].Name, r.verdict).example(route)
+		}
 	}
-	s := unnumbered(d.policy, limit, r.verdict)
-	if exhausted, ok := sampleOf(d.policy); ok && d.page.Example.Status == r.Status {
-		s = exhausted
-	}
-	example := s.example(route)
 	content := d.mapAt(response, "content", example.Headers["Content-Type"])
 	if example.Headers["Content-Type"] == wire.ProblemContentType {
 		ensure(content, "schema", d.component("schemas", "Problem", treeOf(problemSchema)))

@@ -89,15 +89,13 @@ func New(p *policy.Policy) *Page {
 	for _, l := range enforced(p) {
 		page.Limits = append(page.Limits, limitOf(p, l))
 	}
-	if s, ok := sampleOf(p); ok {
-		page.Example = s.example(nil)
-		for _, r := range p.Routes {
-			if hasOwnBody(r) {
-				page.OtherBodies = append(page.OtherBodies, RouteBody{routeOf(r), s.example(r).Body})
-			}
-		}
+	if limits := enforced(p); len(limits) > 0 {
+		page.Example = sampleOf(p, limits).example(nil)
 	}
 	for _, r := range p.Routes {
+		if limits := enforcedOn(p, r); hasOwnBody(r) && len(limits) > 0 {
+			page.OtherBodies = append(page.OtherBodies, RouteBody{routeOf(r), sampleOf(p, limits).example(r).Body})
+		}
 		switch {
 		case r.Exempt:
 			page.Exempt = append(page.Exempt, routeOf(r))
@@ -110,6 +108,14 @@ func New(p *policy.Policy) *Page {
 
 func enforced(p *policy.Policy) []*policy.Limit {
 	return slices.DeleteFunc(slices.Clone(p.Limits), func(l *policy.Limit) bool { return l.Shadow })
+}
+
+// enforcedOn returns the limits that can cover a request which matches these routes and no others.
+func enforcedOn(p *policy.Policy, routes ...*policy.Route) []*policy.Limit {
+	isOn := func(r *policy.Route) bool { return slices.Contains(routes, r) }
+	return slices.DeleteFunc(enforced(p), func(l *policy.Limit) bool {
+		return l.Routes != nil && !slices.ContainsFunc(l.Routes, isOn) || slices.ContainsFunc(l.Except, isOn)
+	})
 }
 
 func hasOwnBody(r *policy.Route) bool { return !r.Exempt && (r.Body != nil || r.GraphQL != nil) }

@@ -128,9 +128,8 @@ type sample struct {
 	standings []wire.Standing
 }
 
-// sampleOf uses up the first limit whose numbers are published, and asks for more.
-func sampleOf(p *policy.Policy) (s sample, ok bool) {
-	limits := enforced(p)
+// sampleOf uses up the first of the limits whose numbers are published, and asks for more.
+func sampleOf(p *policy.Policy, limits []*policy.Limit) sample {
 	for _, l := range limits {
 		for _, plan := range slices.Backward(rowsOf(p, l)) {
 			terms := l.TermsFor(plan.Name)
@@ -143,14 +142,11 @@ func sampleOf(p *policy.Policy) (s sample, ok bool) {
 				counts.Apply(store.Call{Verb: store.Take, Now: sampleTime.UnixMicro(), Ops: []store.Op{op}}, results)
 			}
 			if results[0].Verdict != algo.Allowed {
-				return sample{p, []wire.Standing{{Limit: terms.Wire, Result: results[0]}}}, true
+				return sample{p, []wire.Standing{{Limit: terms.Wire, Result: results[0]}}}
 			}
 		}
 	}
-	if len(limits) == 0 {
-		return sample{}, false
-	}
-	return unnumbered(p, limits[0].Name, exceeded(limits[0].Own.Rule.Kind)), true
+	return unnumbered(p, limits[0].Name, exceeded(limits[0].Own.Rule.Kind))
 }
 
 // unnumbered is a refusal that gives away nothing of a limit but its name.

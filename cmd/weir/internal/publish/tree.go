@@ -60,14 +60,15 @@ func ParseTree(data []byte) (*yaml.Node, error) {
 // jsonReader reads JSON that is known to be valid, and so of bounded depth.
 type jsonReader struct {
 	*json.Decoder
-	data []byte
-	line int
+	data    []byte
+	line    int
+	counted int64 // how much of data line covers
 }
 
 func (r *jsonReader) token() json.Token {
-	from := r.InputOffset()
 	token, _ := r.Token()
-	r.line += bytes.Count(r.data[from:r.InputOffset()], []byte("\n"))
+	r.line += bytes.Count(r.data[r.counted:r.InputOffset()], []byte("\n"))
+	r.counted = r.InputOffset()
 	return token
 }
 
@@ -185,6 +186,7 @@ func ensure(n *yaml.Node, key string, fallback *yaml.Node) *yaml.Node {
 	found := Get(n, key)
 	if found == nil {
 		n.Content = append(n.Content, scalar(key), fallback)
+		n.Style &^= yaml.FlowStyle // it would no longer fit on a line
 		return fallback
 	}
 	if found.ShortTag() == "!!null" {
