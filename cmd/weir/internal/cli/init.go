@@ -83,6 +83,9 @@ func (c *initCommand) run() error {
 		return err
 	}
 	if c.policy == "-" {
+		for _, file := range draft.Companions {
+			c.cmd.PrintErrf("The policy needs %s beside it, which init writes only with --policy FILE.\n", file.Name)
+		}
 		_, err := io.WriteString(c.cmd.OutOrStdout(), draft.Policy)
 		return err
 	}

@@ -45,7 +45,7 @@ func (c *comparison) isRenamed(p pair) bool {
 func (c *comparison) limitChanges(p pair) (changes []Change) {
 	var shared []Difference
 	if p.old != nil && p.new != nil && p.old.Shadow == p.new.Shadow { // else the whole limit comes or goes
-		shared = slices.Concat(c.compareCharges(p), compareSettings(p))
+		shared = slices.Concat(c.compareCharges(p), compareSettings(p), c.compareFailures(p))
 	}
 	byPlan(c.plans, func(plan string) []Difference {
 		all := slices.Concat(c.compareNumbers(p, plan), c.compareNext(p, plan))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/weir/weir/internal/algo"
 	"github.com/weir/weir/internal/policy"
+	"github.com/weir/weir/internal/store"
 )
 
 // owed makes a finding of a difference that hurts.
@@ -37,6 +38,7 @@ func compareSettings(p pair) []Difference {
 			effect(blockOf(is) < blockOf(was), blockOf(is) > blockOf(was)), at("block_for")),
 		differs("overrides", describeOverrides(was), describeOverrides(is),
 			effect(is.Overridable, was.Overridable), at("overridable")),
+		differs("regions", describeScope(was), describeScope(is), effect(is.Regional, was.Regional), at("scope")),
 		differs("measure of cost", describeMeter(&was.Cost), describeMeter(&is.Cost), Mixed, at("cost")),
 	}
 }
@@ -74,6 +76,13 @@ func describeOverrides(l *policy.Limit) string {
 		return "apply"
 	}
 	return "do not apply"
+}
+
+func describeScope(l *policy.Limit) string {
+	if l.Regional {
+		return "each counts alone"
+	}
+	return "all share one count"
 }
 
 func describeMeter(cost *policy.Cost) string {
@@ -116,6 +125,27 @@ func (c *comparison) compareCharges(p pair) (all []Difference) {
 		}
 		dearer := g.key.after > g.key.before
 		all = append(all, differs(g.requests(), describe(g.key.before), describe(g.key.after), effect(!dearer, dearer), at))
+	}
+	return all
+}
+
+// compareFailures returns the requests that the limit treats differently without its store. An outage has no notice.
+func (c *comparison) compareFailures(p pair) (all []Difference) {
+	type modes struct{ before, after string }
+	mode := func(file *policy.Policy, l *policy.Limit, s *policy.Spot) string {
+		var ofRoute *store.FailureMode
+		if len(s.Routes) > 0 {
+			ofRoute = s.Routes[0].OnFailure
+		}
+		return cmp.Or(l.OnFailure, ofRoute, &file.OnFailure).String()
+	}
+	for _, g := range groupRequests(c.newSpots, func(i int) (modes, bool) {
+		was, is := &c.oldSpots[i], &c.newSpots[i]
+		return modes{mode(c.old, p.old, was), mode(c.new, p.new, is)}, p.old.Covers(was) && p.new.Covers(is)
+	}) {
+		d := differs("store failure, on "+g.requests(), g.key.before, g.key.after, Neutral, p.new.Source.First("on_store_failure"))
+		d.visibility = internal
+		all = append(all, d)
 	}
 	return all
 }

@@ -30,6 +30,7 @@ type directive struct {
 	name  string
 	args  []string
 	at    string // file:line
+	order int    // in which it was read
 	block directives
 }
 
@@ -57,18 +58,22 @@ func printable(text string) string {
 }
 
 // Warning says what could not be carried over as it was.
-type Warning struct{ Place, Text string }
+type Warning struct {
+	Place, Text string
+	order       int
+}
 
 type warnings []Warning
 
 func (w *warnings) add(d *directive, format string, args ...any) {
-	*w = append(*w, Warning{d.at, fmt.Sprintf(format, args...)})
+	*w = append(*w, Warning{d.at, fmt.Sprintf(format, args...), d.order})
 }
 
 type loader struct {
 	*warnings
 	folder      string // where relative includes start
 	size, files int
+	directives  int
 }
 
 // lastDirective is put after each file, because the parser stops without a word at a stray closing brace.
@@ -89,7 +94,8 @@ func (l *loader) load(path string, depth int) (directives, error) {
 	parsed, err := parser.NewStringParser(text+"\n"+lastDirective+";",
 		parser.WithSkipValidDirectivesErr(), parser.WithSkipComments()).Parse()
 	if err != nil {
-		return nil, fmt.Errorf("%s: %.200s", name, printable(err.Error()))
+		cause, _, _ := strings.Cut(err.Error(), "\n")
+		return nil, fmt.Errorf("%s: %.200s; check it with nginx -t", name, printable(cause))
 	}
 	all := parsed.GetDirectives()
 	if len(all) == 0 || all[len(all)-1].GetName() != lastDirective {
@@ -116,7 +122,8 @@ func (l *loader) read(path string) (string, error) {
 func (l *loader) convert(file source, parsed []config.IDirective, depth int) (all directives, err error) {
 	slices.SortStableFunc(parsed, func(a, b config.IDirective) int { return a.GetLine() - b.GetLine() })
 	for _, p := range parsed {
-		d := &directive{name: p.GetName()}
+		l.directives++
+		d := &directive{name: p.GetName(), order: l.directives}
 		for _, parameter := range p.GetParameters() {
 			d.args = append(d.args, unquote(parameter.Value))
 		}

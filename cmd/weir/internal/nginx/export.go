@@ -1,6 +1,7 @@
 package nginx
 
 import (
+	"cmp"
 	_ "embed" // for the template
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"text/template"
 
+	"github.com/weir/weir/internal/clientip"
 	"github.com/weir/weir/internal/policy"
 )
 
@@ -58,7 +60,8 @@ type mapping struct {
 // Export returns nginx configuration for a coarse limit on each address, to stand before Weir.
 // The notes, which it also has as comments, say how it is sized and whom it may refuse wrongly.
 func Export(p *policy.Policy, o Options) (text string, notes []string, err error) {
-	l := &layer{Options: o, Proxies: p.Identify.Client.TrustedProxies, IPHeader: p.Identify.Client.Header}
+	client := p.Identify.Client
+	l := &layer{Options: o, Proxies: client.TrustedProxies, IPHeader: cmp.Or(client.Header, clientip.DefaultHeader)}
 	s, err := measure(p, false)
 	if errors.Is(err, errNoRate) {
 		l.DryRun = true

@@ -34,10 +34,11 @@ type importer struct {
 func Import(path string) (string, []Warning, error) {
 	im := &importer{zones: map[string]*zone{}, settings: map[setting]*limit{}}
 	text, err := im.translate(path)
-	seen := map[Warning]bool{}
+	slices.SortStableFunc(im.warnings, func(a, b Warning) int { return a.order - b.order })
+	seen := map[string]bool{} // a file may be included many times
 	return text, slices.DeleteFunc(im.warnings, func(w Warning) bool {
-		again := seen[w]
-		seen[w] = true
+		again := seen[w.Place+w.Text]
+		seen[w.Place+w.Text] = true
 		return again
 	}), err
 }

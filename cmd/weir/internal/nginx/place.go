@@ -20,12 +20,6 @@ type place struct {
 	name   string // of its route, if it needs one
 }
 
-type server struct {
-	source *directive
-	hosts  []string // nil for the default server, which takes any other
-	places []*place
-}
-
 // level is what a block hands down to those inside it.
 type level struct {
 	rules  directives // limit_req
@@ -169,42 +163,3 @@ func (p *place) meets(other *place) bool {
 }
 
 func (p *place) folder() string { return strings.ToLower(strings.TrimSuffix(p.path, "/")) + "/" }
-
-// findServers returns those that serve requests, each with the hosts that tell it apart, and the default last.
-func (im *importer) findServers(top directives) (servers []*server) {
-	blocks := slices.DeleteFunc(top.named("server"), func(d *directive) bool {
-		return d.block == nil || d.block.named("return") != nil && d.block.named("limit_req") == nil // it only redirects
-	})
-	if len(blocks) == 0 { // a fragment, made to be included in a server
-		return []*server{{source: &directive{at: top[0].at, block: top.named("location")}}}
-	}
-	fallback := blocks[max(0, slices.IndexFunc(blocks, isDefault))]
-	taken := map[string]bool{}
-	for _, d := range blocks {
-		s := &server{source: d}
-		for _, names := range d.block.named("server_name") {
-			for _, name := range names.args {
-				name = strings.ToLower(name)
-				if _, err := route.Parse(name + "/"); (err != nil || strings.ContainsAny(name, "/ \t")) && d != fallback {
-					im.add(names, "the name %s is left out, since a route names whole hosts", printable(name))
-				} else if name != "" && name != "_" && !taken[name] {
-					taken[name], s.hosts = true, append(s.hosts, name)
-				}
-			}
-		}
-		switch {
-		case d == fallback:
-		case s.hosts == nil:
-			im.add(d, "this server is left out: Weir tells servers apart only by name, and it has none of its own")
-		default:
-			servers = append(servers, s)
-		}
-	}
-	return append(servers, &server{source: fallback})
-}
-
-func isDefault(server *directive) bool {
-	return slices.ContainsFunc(server.block.named("listen"), func(d *directive) bool {
-		return slices.Contains(d.args, "default_server")
-	})
-}

@@ -2,6 +2,7 @@
 package starter
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -125,6 +126,9 @@ func checkPlans(names []string) error {
 			return fmt.Errorf("%s is there twice", name)
 		}
 	}
-	_, err := Write(Answers{Plans: strings.Join(names, ","), Rate: Defaults().Rate})
-	return err // lint knows the order of the usual names
+	// Lint knows the order of the usual names.
+	if _, err := Write(Answers{Plans: strings.Join(names, ","), Rate: Defaults().Rate}); err != nil {
+		return errors.New("by their names these are not in order; list the plans from lowest to highest")
+	}
+	return nil
 }
