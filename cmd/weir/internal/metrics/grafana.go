@@ -29,11 +29,17 @@ func quantile(q, by, histogram string) string {
 	return "histogram_quantile(" + q + ", " + perSecond(by, histogram, "") + ")"
 }
 
+var (
+	refusedByPlan = perSecond("plan", "weir_requests_total", `,outcome!~"allowed|exempt"`)
+	judgedByPlan  = perSecond("plan", "weir_requests_total", `,outcome!="exempt"`)
+)
+
 var charts = []chart{
 	{"Requests", "reqps", []query{line("{{outcome}}", perSecond("outcome", "weir_requests_total", ""))}},
-	{"Refusal ratio by plan", "percentunit", []query{line("{{plan}}",
-		perSecond("plan", "weir_requests_total", `,outcome!~"allowed|exempt"`)+" / "+
-			perSecond("plan", "weir_requests_total", `,outcome!="exempt"`))}},
+	{"Refusal ratio by plan", "percentunit", []query{
+		// A plan that was never refused has no series of refusals, and should still show as 0.
+		line("{{plan}}", "("+refusedByPlan+" or 0 * "+judgedByPlan+") / "+judgedByPlan),
+	}},
 	{"Refusals by limit and route", "reqps", []query{line("{{limit}} on {{route}}",
 		perSecond("limit, route", "weir_decisions_total", `,mode="enforce",outcome!="allowed"`))}},
 	{"What shadow limits and announced numbers would refuse", "reqps", []query{line("{{limit}} ({{mode}}), {{plan}}",

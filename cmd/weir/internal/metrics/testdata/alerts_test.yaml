@@ -1,0 +1,78 @@
+rule_files: [alerts.yaml]
+tests:
+  - name: the refusal ratio is the fleet's, by plan, and leaves out exempt requests and quiet plans
+    interval: 1m
+    input_series:
+      - {series: 'weir_requests_total{job="weir",instance="a",plan="free",outcome="allowed"}', values: 0+90x20}
+      - {series: 'weir_requests_total{job="weir",instance="b",plan="free",outcome="quota_exceeded"}', values: 0+10x20}
+      - {series: 'weir_requests_total{job="weir",instance="a",plan="free",outcome="exempt"}', values: 0+900x20}
+      - {series: 'weir_requests_total{job="weir",instance="a",plan="pro",outcome="allowed"}', values: 0+96x20}
+      - {series: 'weir_requests_total{job="weir",instance="a",plan="pro",outcome="overloaded"}', values: 0+4x20}
+      - {series: 'weir_requests_total{job="weir",instance="a",plan="quiet",outcome="blocked"}', values: 0+5x20}
+    alert_rule_test:
+      - {alertname: WeirHighRefusalRatio, eval_time: 9m}
+      - alertname: WeirHighRefusalRatio
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {job: weir, plan: free, severity: warning}
+            exp_annotations:
+              summary: 10% of requests on the plan free are refused
+              description: Weir's dashboard shows whether it is one caller or many, and under which limit.
+
+  - name: an outage from minute 3 to minute 15 on a, and a blip at minute 3 on b
+    interval: 1m
+    input_series:
+      - {series: 'weir_store_breaker_open{job="weir",instance="a",node="r:6379"}', values: 0x2 1x12 0x10}
+      - {series: 'weir_store_breaker_open{job="weir",instance="b",node="r:6379"}', values: 0x2 1 0x22}
+      - {series: 'weir_store_errors_total{job="weir",instance="a",kind="error"}', values: 0x2 1+1x12 13x10}
+      - {series: 'weir_store_errors_total{job="weir",instance="b",kind="error"}', values: 0x2 1x23}
+      - {series: 'weir_degraded_decisions_total{job="weir",instance="a",fallback="open"}', values: 0x2 1+1x12 13x10}
+      - {series: 'weir_degraded_decisions_total{job="weir",instance="a",fallback="local"}', values: 0x2 1+1x12 13x10}
+      - {series: 'weir_degraded_decisions_total{job="weir",instance="b",fallback="local"}', values: 0x2 1x23}
+    alert_rule_test:
+      - {alertname: WeirFailingOpen, eval_time: 2m}
+      - alertname: WeirFailingOpen
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {job: weir, instance: a, severity: critical}
+            exp_annotations:
+              summary: a lets requests pass limits uncounted
+              description: Redis does not answer, and these limits have on_store_failure set to open.
+      - alertname: WeirRedisDown
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {job: weir, instance: a, node: "r:6379", severity: critical}
+            exp_annotations:
+              summary: a cannot use Redis at r:6379
+              description: Until it answers, on_store_failure decides and overrides cannot be changed.
+      - alertname: WeirDecidingWithoutRedis
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {job: weir, instance: a, fallback: local, severity: warning}
+            exp_annotations:
+              summary: a decides without Redis (local)
+              description: With local, N instances admit up to N times the limit. With closed or overloaded, callers get 503.
+      - alertname: WeirRedisErrors
+        eval_time: 13m
+        exp_alerts:
+          - exp_labels: {job: weir, instance: a, severity: warning}
+            exp_annotations:
+              summary: Calls from a to Redis keep failing
+              description: Weir's log has the cause. For timeouts, compare Redis's latency with --store-timeout.
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 22m}
+
+  - name: a bad policy alerts until it is mended
+    interval: 1m
+    input_series:
+      - {series: 'weir_policy_last_reload_successful{job="weir",instance="a"}', values: 1 0x4 1}
+    alert_rule_test:
+      - {alertname: WeirReloadFailed, eval_time: 2m}
+      - alertname: WeirReloadFailed
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {job: weir, instance: a, severity: warning}
+            exp_annotations:
+              summary: a could not reload its policy
+              description: The old policy stays in force, and a restart would fail. Weir's log has the file and line.
+      - {alertname: WeirReloadFailed, eval_time: 6m}
