@@ -87,6 +87,9 @@ func (c *tuneCommand) checkOutput(logs []string) error {
 		_, err = os.Stat(filepath.Dir(c.output))
 		return err
 	}
+	if existing.IsDir() {
+		return fmt.Errorf("%s is a folder; name a file, such as tuned.yaml", printable(c.output))
+	}
 	for _, path := range append([]string{c.policy}, logs...) {
 		if input, err := os.Stat(path); err == nil && os.SameFile(input, existing) {
 			return errors.New("it is a file that tune reads, whose contents would be lost; name another")

@@ -99,6 +99,7 @@ func TestTuneOverwritesNothingUnasked(t *testing.T) {
 	wantRun(t, "tune -o weir.yaml access.log", 2, `--output: weir.yaml exists.*--force`)
 	wantRun(t, "tune --force -o access.log access.log", 2, `--output: .*tune reads`)
 	wantRun(t, "tune --force -o weir.yaml --policy weir.yaml access.log", 2, `--output: .*tune reads`)
+	wantRun(t, "tune --force -o . access.log", 2, `--output: \. is a folder`)
 	wantRun(t, "tune -o no/such.yaml access.log", 2, `--output: .*no`)
 	wantRun(t, "tune --policy access.log.1.gz access.log", 2, `--policy: `)
 	wantRun(t, "tune --force -o weir.yaml access.log", 0, `Outliers`)
