@@ -81,7 +81,9 @@ func Read(status int, h http.Header, body []byte, now time.Time) Hints {
 	case status == http.StatusServiceUnavailable:
 		hints.Refused = hints.RetryAfter != Unknown
 	case status == http.StatusForbidden:
-		hints.Refused = hints.Wait() != Unknown || namesRateLimit(said.Message) || said.throttled()
+		// Only GitHub, known by its Used, means a limit by this. Elsewhere the last request to fit was forbidden.
+		usedUp := hints.Wait() != Unknown && field(h, "X-Ratelimit-Used") != ""
+		hints.Refused = usedUp || hints.RetryAfter != Unknown || namesRateLimit(said.Message) || said.throttled()
 	case status/100 == 2:
 		hints.Refused = said.throttled()
 	}

@@ -88,6 +88,7 @@ var drafts = []example{
 		RateLimit: "month";r=8;t=99;a=8;w=99, "api";r=0;t=6;a=0;w=6`, "",
 		"refused scope=api wait=6s [month] quota=1000 left=8 reset=1m39s [api] quota=10 window=1m0s burst=2 left=0 reset=6s",
 	},
+	{"forbidden, as the last that fits", 403, `RateLimit: "api";r=0;t=6`, "", "[api] left=0 reset=6s"},
 	{"Weir blocks", 403, `RateLimit: "api";r=0;a=0`, `{"code":"blocked"}`, "[api] left=0"},
 	{
 		"Retry-After beats the reset", 429, "Retry-After: 3\nRateLimit: a;r=0;t=9", "",

@@ -1,0 +1,212 @@
+package weirclient
+
+import (
+	"math"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/internal/hint"
+)
+
+// never is a wait that only an answer can end.
+const never = 100 * 365 * 24 * time.Hour
+
+// kind is how a limit gives room back, as far as its headers show.
+type kind uint8
+
+const (
+	window  kind = iota // at a reset: a fixed window, a log, a quota, or anything that gives no rate
+	sliding             // gradually, from the next window on
+	bucket              // continuously, at a known rate
+	slots               // as requests end
+)
+
+type limitID struct {
+	name, unit string
+	size       int64 // tells apart those that have no name
+}
+
+func idOf(l hint.Limit) limitID {
+	if l.Name == "" {
+		return limitID{unit: l.Unit, size: l.Size()}
+	}
+	return limitID{name: strings.ToLower(l.Name), unit: l.Unit}
+}
+
+// limit is a cautious estimate of the room in one of the server's limits.
+//
+// Answers come late and out of order, so none is taken as the truth. Each gives bounds: the room is no more than it
+// says, and no less than that minus the requests that overlapped it. The estimate falls with each request sent, and
+// moves only when it is out of those bounds.
+type limit struct {
+	kind     kind
+	told     hint.Limit // the latest
+	heard    time.Time
+	answer   int // which attempt told it, in the order that they ended
+	mentions int
+
+	room float64
+	at   time.Time // of room
+
+	// caution multiplies the cost of a request. Refusals raise it, since they show that requests cost more than
+	// they seem to, or that others are spending too.
+	caution float64
+
+	reopens  time.Time // when a request next fits, after an answer that left nothing
+	alone    bool      // this pacer's own requests explain all that is used of a short window
+	draining bool      // a sliding window has a previous count, which is leaving it
+}
+
+func newLimit(now time.Time) *limit { return &limit{room: math.Inf(-1), at: now, caution: 1} }
+
+func (l *limit) cost() float64 { return float64(max(l.told.Cost, 1)) * l.caution }
+func (l *limit) size() float64 { return float64(l.told.Size()) }
+
+// earned is what a bucket gains in d.
+func (l *limit) earned(d time.Duration) float64 {
+	if l.kind != bucket {
+		return 0
+	}
+	return float64(l.told.Quota) * float64(d) / float64(l.told.Window)
+}
+
+func (l *limit) timeToEarn(amount float64) time.Duration {
+	return time.Duration(min(math.Ceil(amount*float64(l.told.Window)/float64(l.told.Quota)), float64(never)))
+}
+
+func (l *limit) advance(now time.Time) {
+	if l.kind == bucket {
+		l.room = min(l.room+l.earned(now.Sub(l.at)), l.size())
+	}
+	l.at = now
+}
+
+func (l *limit) spend(now time.Time) {
+	l.advance(now)
+	if l.kind == bucket {
+		// A full bucket earns nothing until the request arrives, and the next may travel faster.
+		l.room = min(l.room, l.size()-max(0.05, (l.size()-1)/4))
+	}
+	l.room -= l.cost()
+}
+
+func (l *limit) learn(now time.Time, told hint.Limit, sent ticket, t *traffic) {
+	l.advance(now)
+	l.mentions++
+	l.kind, l.told, l.heard, l.answer = kindOf(told, l.kind), told, now, t.ended
+
+	left := float64(told.Remaining)
+	most := left
+	if l.kind == bucket {
+		most += 1 + l.earned(now.Sub(sent.at)) // what is left is rounded down
+	}
+	if l.room > most {
+		l.room = left - float64(t.inFlight())*l.cost()
+	}
+	l.room = max(l.room, left-float64(t.overlap(sent))*l.cost())
+
+	if l.kind == sliding && !sent.at.Before(l.reopens) {
+		// The first request after a wait finds some of the window used only if there is a previous count.
+		l.draining = !l.reopens.IsZero() && told.Remaining < told.Quota-1 &&
+			(l.draining || t.overlap(sent) == 0)
+	}
+	if told.Remaining == 0 {
+		l.reopens = now.Add(l.waitWhenEmpty())
+	}
+	l.alone = l.kind == window && isShortWindow(told) &&
+		told.Remaining >= told.Quota-int64(len(t.takenAfter(sent.at.Add(-told.Window)))+t.inFlight())
+}
+
+func kindOf(told hint.Limit, was kind) kind {
+	switch {
+	case told.Unit == hint.Concurrent && told.Quota > 0:
+		return slots
+	case told.Window == hint.Unknown || told.Quota == 0:
+		return window
+	case told.Burst != hint.Unknown:
+		return bucket
+	case was == sliding || told.Reset > told.Window && told.Window <= shortWindow:
+		return sliding // nothing else takes longer than its window to recover
+	}
+	return window
+}
+
+// waitWhenEmpty is the reset, or less for a short sliding window, which loses the room that is not taken as it comes.
+func (l *limit) waitWhenEmpty() time.Duration {
+	reset := max(l.told.Reset, 0)
+	switch {
+	case l.kind != sliding || reset > l.told.Window+time.Second:
+		return reset
+	case l.draining && reset <= time.Second:
+		// Room comes at the rate of the previous count, which is somewhat below the quota.
+		return min(reset, max(l.timeToEarn(1.6*l.cost()), l.told.Window/20))
+	}
+	return min(reset, l.told.Window+l.timeToEarn(l.cost()))
+}
+
+// tighten follows a refusal. One request that is refused by a window, on its own, was not sent too fast.
+func (l *limit) tighten(overlapped bool) {
+	switch {
+	case l.kind == bucket && l.size() < 4:
+		l.caution = min(l.caution*1.25, 4)
+	case l.kind == bucket || overlapped:
+		l.caution = min(l.caution*2, max(l.size()/2, 1))
+	}
+}
+
+// admitAfter lets one request go after wait, because Retry-After outranks all other hints.
+func (l *limit) admitAfter(wait time.Duration) {
+	l.reopens = earlier(l.reopens, l.heard.Add(wait))
+	if l.kind == bucket {
+		l.room = max(l.room, min(l.cost(), l.size())-l.earned(wait))
+	}
+}
+
+func (l *limit) relax() { l.caution = max(l.caution*0.998, 1) }
+
+func (l *limit) turn(now time.Time, ahead int, t *traffic) turn {
+	l.advance(now)
+	switch {
+	case l.kind == slots && int64(t.inFlight()+t.streams) >= l.told.Quota:
+		return turn{now, now.Add(never)}
+	case l.kind == slots:
+		return turnAt(now)
+	case l.kind == bucket:
+		lack := min(l.cost(), l.size()) + float64(ahead) - l.room
+		if lack < 1e-9 {
+			return turnAt(now)
+		}
+		// Answers that are on their way may show more room.
+		return turn{now.Add(l.timeToEarn(max(lack-l.doubt(t), 0))), now.Add(l.timeToEarn(lack))}
+	case l.room >= l.cost():
+		return turnAt(now)
+	}
+
+	// With no room that is sure, one request goes and finds out.
+	next := turnAt(later(now, l.reopens))
+	if t.inFlight() > 0 {
+		next.look = later(next.look, later(l.heard.Add(l.told.Reset), t.lastSent.Add(answerWait)))
+	}
+	// Each request is out of the window one window after its answer, which is more exact than a reset.
+	if own := t.takenAfter(now.Add(-l.told.Window)); l.alone {
+		switch excess := len(own) + t.inFlight() - int(l.told.Quota); {
+		case excess < 0:
+			return turnAt(now)
+		case excess < len(own):
+			free := own[excess].Add(l.told.Window)
+			return turn{earlier(next.earliest, free), earlier(next.look, free)}
+		}
+	}
+	return next
+}
+
+// doubt is how far below the truth a bucket's estimate may be.
+func (l *limit) doubt(t *traffic) float64 {
+	switch {
+	case t.inFlight() == 0:
+		return 0
+	case l.mentions == 1:
+		return math.Inf(1) // it may prove to be another route's
+	}
+	return l.size()/4 + float64(t.inFlight())*l.cost()
+}
