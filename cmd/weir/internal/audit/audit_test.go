@@ -1,8 +1,11 @@
 package audit
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf16"
@@ -106,6 +109,9 @@ func TestMarkdownByHand(t *testing.T) {
 		{simple, rate + "```\nHTTP/1.1 200 OK\nX-RateLimit-Limit: 1200\n```", ""},
 		{bucket, "20 requests per second, with bursts of up to 50.", ""},
 		{bucket, "20 requests per second, with bursts of up to 60.", "drift:1"},
+		{simple, "---\ntitle: Rate limits\nposition: 3\n---\n1300 requests a minute", "drift:5"},
+		{simple, "| Who | Limit |\n|-|-|\n| All | 1200 RPM |", ""},
+		{simple, "| Who | Limit |\n|-|-|\n| All | 1200 daily |", "drift:3"},
 		{bucket, rate, "undocumented-limit:api"},
 		{tiers, table + "| Pro | 1,000 | 200 |", ""},
 		{tiers, table + "| Pro | 2,000 | 200 |", "drift:4"},
@@ -133,7 +139,7 @@ func TestMarkdownByHand(t *testing.T) {
 		{simple + "\nchanges: {notice: 6w}", rate + "We give 90 days' notice.", "drift:3"},
 		{next, rate, "undocumented-limit:api"},
 		{next, rate + "From January 2031 the limit will be 600 requests per minute.", ""},
-		{strings.Replace(next, "2031", "2029", 1), rate, "drift:1"},
+		{strings.Replace(next, "2031", "2025", 1), rate, "drift:1"},
 	} {
 		expect(t, c.policy, "a.md", c.docs, c.want)
 	}
@@ -201,6 +207,20 @@ func TestExamplePolicy(t *testing.T) {
 	for _, name := range formats {
 		if r := check(t, p, name, generate(t, p, name)); !passes(r) {
 			t.Errorf("%s: %+v", name, r)
+		}
+	}
+	page, err := os.ReadFile("testdata/saas.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if r := check(t, p, "saas.md", page); !passes(r) {
+		t.Errorf("the page in free prose: %+v", r)
+	}
+	start, end := bytes.Index(page, []byte("| Plan")), bytes.Index(page, []byte("## Coming"))
+	for _, at := range regexp.MustCompile(`\b\d[\d,]*`).FindAllIndex(page[start:end], -1) {
+		edited := slices.Concat(page[:start+at[0]], []byte("77"), page[start+at[1]:])
+		if r := check(t, p, "saas.md", edited); len(r.Findings) == 0 {
+			t.Errorf("missed %q: %+v", edited[start+at[0]-20:start+at[0]+20], r)
 		}
 	}
 }

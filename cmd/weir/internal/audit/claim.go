@@ -91,6 +91,7 @@ var (
 	requestNoun = regexp.MustCompile(`^(?:|r|.*\b(?:req|request|call|hit|quer(?:y|ie)|time)s?\b.*)$`)
 
 	bareCell    = regexp.MustCompile(`^(?:up to |max\.? )?(?:(` + number + `)(?: ([a-z]+))?|unlimited|no limit|∞)[*† ]*$`)
+	ownMeasure  = regexp.MustCompile(`^(?:` + together + `|burst|` + short + `|hourly|daily|weekly|monthly)$`)
 	labelWindow = []*regexp.Regexp{regexp.MustCompile(perWindow), regexp.MustCompile(adverb), regexp.MustCompile(`\b` + short)}
 	windowCell  = regexp.MustCompile(`^(?:per |every )?(` + length + `|` + unit + `)$`)
 	windowLabel = regexp.MustCompile(`window|period|interval|^per$|^unit$`)
@@ -109,7 +110,7 @@ var (
 // claimsIn returns the claims of one sentence of p, in lower case, in the order that it makes them.
 func claimsIn(p *passage, sentence string) (claims []claim) {
 	sentence = strings.ReplaceAll(sentence, "`", " ")
-	if m := bareCell.FindStringSubmatch(strings.TrimSpace(sentence)); m != nil && p.tag == "td" {
+	if m := bareCell.FindStringSubmatch(strings.TrimSpace(sentence)); m != nil && p.tag == "td" && !ownMeasure.MatchString(m[2]) {
 		return cellClaims(p, m[1], m[2])
 	}
 	for _, at := range noLimit.FindAllStringIndex(sentence, -1) {

@@ -27,11 +27,14 @@ var (
 	// Raw HTML is kept for the tables and comments in it. The result is only read, never shown.
 	markdown = goldmark.New(goldmark.WithExtensions(extension.Table, extension.Strikethrough),
 		goldmark.WithRendererOptions(html.WithUnsafe()))
-	tooDeep = regexp.MustCompile(fmt.Sprintf(`^(?:[ \t]*(?:>|[-+*][ \t]|\d+[.)][ \t])){%d}`, maxNesting+1))
+	frontMatter = regexp.MustCompile(`^---\n\w+:.*\n(?:.*\n)*?---\n`)
+	tooDeep     = regexp.MustCompile(fmt.Sprintf(`^(?:[ \t]*(?:>|[-+*][ \t]|\d+[.)][ \t])){%d}`, maxNesting+1))
 )
 
 // readMarkdown goes by way of HTML, with each block marked with its line.
 func readMarkdown(source []byte, firstLine int) ([]passage, error) {
+	hidden := frontMatter.Find(source)
+	source, firstLine = source[len(hidden):], firstLine+bytes.Count(hidden, []byte("\n"))
 	var starts []int
 	offset, blockLength := 0, 0
 	for line := range bytes.Lines(source) {

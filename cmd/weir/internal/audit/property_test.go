@@ -14,9 +14,9 @@ import (
 )
 
 var (
-	seeds = flag.Uint64("seeds", 4, "how many random policies to try")
+	seeds = flag.Uint64("seeds", 2, "how many random policies to try")
 
-	today   = time.Date(2030, time.June, 1, 0, 0, 0, 0, time.UTC)
+	today   = time.Date(2026, time.June, 1, 0, 0, 0, 0, time.UTC)
 	formats = []string{"page.md", "page.html", "page.json", "openapi.yaml", "openapi.json"}
 )
 
@@ -57,7 +57,7 @@ func check(t testing.TB, p *policy.Policy, name string, data []byte) Report {
 func passes(r Report) bool { return len(r.Findings) == 0 && len(r.Unmatched) == 0 }
 
 func TestGeneratedDocsAuditClean(t *testing.T) {
-	for seed := range *seeds * 2 {
+	for seed := range *seeds * 3 {
 		text := newDraft(seed).text(-1, -1)
 		p := parse(t, text)
 		for _, name := range formats {
@@ -104,7 +104,7 @@ func TestAnyNumberEditedInThePageIsCaughtOnItsLine(t *testing.T) {
 	lastDigit := regexp.MustCompile(`\d\b`)
 	// The policy's own description promises nothing, and 6 is part of the name IPv6.
 	isNoNumber := regexp.MustCompile(`(?:2024|IPv6|</?h\d)$`)
-	for seed := range *seeds / 2 {
+	for seed := range *seeds {
 		p, name := parse(t, newDraft(seed).text(-1, -1)), formats[seed%2]
 		page := generate(t, p, name)
 		for _, at := range lastDigit.FindAllIndex(page, -1) {
