@@ -186,7 +186,8 @@ func TestExamplesServe(t *testing.T) {
 		t.Fatalf("found only the examples %q", examples)
 	}
 	ours := strings.NewReplacer(
-		"localhost:3000", testenv.FreeAddr(t), "redis://localhost", redistest.Start(t).URL(), ":8080", "127.0.0.1:0")
+		"localhost:3000", testenv.FreeAddr(t), "redis://localhost", redistest.Start(t).URL(), ":8080", "127.0.0.1:0",
+		":8082", ":0")
 	t.Chdir(t.TempDir())
 	writeFile(t, "weir.yaml", "limits:\n  api: {rate: 100/min, per: ip}\n")
 	for _, example := range examples {
