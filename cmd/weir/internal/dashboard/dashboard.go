@@ -50,7 +50,7 @@ func (d *Dashboard) Observe(a *enforce.Admission) {
 }
 
 // secondOf counts from the start, so that setting the machine's clock does not disturb the history.
-func (d *Dashboard) secondOf(t time.Time) int64 { return int64(t.Sub(d.started) / time.Second) }
+func (d *Dashboard) secondOf(t time.Time) int64 { return max(0, int64(t.Sub(d.started)/time.Second)) }
 
 func (d *Dashboard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Security-Policy", contentPolicy)

@@ -61,7 +61,7 @@ function cellsOf(o) {
   return [
     cell(o.subject, small(o.by ? `${o.reason} (${o.by})` : o.reason)),
     cell(o.limit, small(numbersOf(o))),
-    cell(o.expires ? when(o.expires) : "When removed", small(states[o.state])),
+    cell(`Until ${o.expires ? when(o.expires) : "removed"}`, small(states[o.state])),
     numberCell(remove),
   ];
 }

@@ -45,6 +45,8 @@ function cellsOf(limit) {
   ];
 }
 
+// The last customer's plan would give the next one the wrong numbers.
+form.elements.subject.oninput = () => (form.elements.plan.value = "");
 form.onsubmit = (event) => {
   event.preventDefault();
   lookUp(subjectOf(form.elements.subject.value), form.elements.plan.value);
