@@ -2,6 +2,7 @@ package memory
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"sync"
 
@@ -104,29 +105,58 @@ func (s *shard) evict(now int64) {
 	s.evictAt = max(s.maxKeys, s.len+batch)
 }
 
+// candidate is a key that may be evicted.
+type candidate struct {
+	worth float64
+	// lot breaks ties evenly over the table. Emptying one end of it would leave
+	// the rest too full to take new keys.
+	lot   uint32
+	place int
+}
+
+func (a candidate) compare(b candidate) int {
+	if a.worth != b.worth {
+		return cmp.Compare(a.worth, b.worth)
+	}
+	return cmp.Compare(a.lot, b.lot)
+}
+
 // leastMissed returns the places of up to n keys: first those with the least
 // share used, then those refused longest ago, and never one that holds a slot.
 func (s *shard) leastMissed(n int, now int64) []int {
-	type candidate struct {
-		place int
-		worth float64
-	}
-	candidates := make([]candidate, 0, s.len)
-	for place := range s.all {
-		switch e := &s.places[place]; {
-		case e.Rule.Kind == algo.Concurrency:
-		case e.Note != 0:
-			candidates = append(candidates, candidate{place, 1 + float64(e.Note)})
-		default:
-			candidates = append(candidates, candidate{place, s.shareUsed(e, now)})
+	// Few keys are sorted: once n are known, any that is worth more is passed over.
+	cheapest, bar := make([]candidate, 0, 2*n), candidate{worth: math.Inf(1)}
+	trim := func() {
+		slices.SortFunc(cheapest, candidate.compare)
+		if len(cheapest) >= n {
+			cheapest, bar = cheapest[:n], cheapest[n-1]
 		}
 	}
-	slices.SortFunc(candidates, func(a, b candidate) int { return cmp.Compare(a.worth, b.worth) })
-	places := make([]int, min(n, len(candidates)))
-	for i := range places {
-		places[i] = candidates[i].place
+	for place := range s.all {
+		e := &s.places[place]
+		if c := (candidate{s.worth(e, now), uint32(e.id.lo), place}); c.compare(bar) < 0 {
+			if cheapest = append(cheapest, c); len(cheapest) == 2*n {
+				trim()
+			}
+		}
+	}
+	trim()
+	places := make([]int, len(cheapest))
+	for i, c := range cheapest {
+		places[i] = c.place
 	}
 	return places
+}
+
+func (s *shard) worth(e *entry, now int64) float64 {
+	switch {
+	case e.Rule.Kind == algo.Concurrency:
+		return math.Inf(1)
+	case e.Note != 0:
+		return 1 + float64(e.Note)
+	default:
+		return s.shareUsed(e, now)
+	}
 }
 
 func (s *shard) shareUsed(e *entry, now int64) float64 {
