@@ -28,7 +28,7 @@ linters:
     misspell:
       locale: UK
       # Names that protocols and other programs spell the American way.
-      ignore-rules: [authorization, unauthorized, canceled, color, center, dialog, license, catalog]
+      ignore-rules: [authorization, unauthorized, canceled, color, center, dialog, license, catalog, humanize]
     nolintlint:
       require-explanation: true
       require-specific: true
