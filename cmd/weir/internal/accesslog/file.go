@@ -69,7 +69,7 @@ func (f *fileReader) scan(raw io.Reader) error {
 			err = f.takeRow(line)
 		case err == nil:
 			err = f.take(line, f.lines.number)
-		case err == io.EOF:
+		case errors.Is(err, io.EOF):
 			return f.endRow()
 		case errors.Is(err, errTooLong):
 			f.skip(line, f.lines.number, err)

@@ -15,7 +15,8 @@ const (
 )
 
 var (
-	errCutJSON  = errors.New("it is not a whole JSON object on one line; jq -c writes such lines, and jq -c '.[]' those of an array")
+	errCutJSON = errors.New("it is not a whole JSON object on one line; " +
+		"pipe it through jq -c, or jq -c '.[]' for an array")
 	errOtherLog = errors.New("it is from another of Caddy's logs")
 
 	// Their entries repeat a request of the access log, or are about Caddy's own API.

@@ -49,7 +49,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"truncated when open": "\x00\x00\x00" + two,
 		"joined tables":       csv + csv,
 		"a table, then lines": csv + commonLine,
-		"a JSON array":        "[\n" + strings.Repeat(`{"ts":1779019203,"ip":"192.0.2.1","request":"GET /a?b=1","status":200},`+"\n", 2) + "]",
+		"a JSON array": "[\n" + strings.Repeat(
+			`{"ts":1779019203,"ip":"192.0.2.1","request":"GET /a?b=1","status":200},`+"\n", 2) + "]",
 	} {
 		got, summary, err := readText(t, "", text)
 		if err != nil || summary.Skipped > 0 || !slices.Equal(got, []Entry{usual(), usual()}) {
@@ -60,7 +61,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestUnreadableLinesAreCountedAndShown(t *testing.T) {
 	_, summary, err := readText(t, "", strings.Join([]string{
-		commonLine, strings.Repeat("x", 3*maxLine), "", `{"ts":1779019203,"ip":"192.0`, strings.Replace(commonLine, "17/", "32/", 1),
+		commonLine, strings.Repeat("x", 3*maxLine), "", `{"ts":1779019203,"ip":"192.0`,
+		strings.Replace(commonLine, "17/", "32/", 1),
 		`{"ts":1779019203,"msg":"started"}`, `{"ts":1779019203,"logger":"http.log.error","request":{"uri":"/"}}`,
 		`{"ts":1779019203,"path":"/","duration":5}`,
 	}, "\n"))
@@ -71,13 +73,15 @@ func TestUnreadableLinesAreCountedAndShown(t *testing.T) {
 	for _, sample := range summary.Samples {
 		got = append(got, fmt.Sprint(sample.Line, " ", sample.Reason))
 	}
-	if want := []string{"2 " + errTooLong.Error(), "4 " + errCutJSON.Error(), "5 " + errBadTime.Error()}; !slices.Equal(got, want) {
+	want := []string{"2 " + errTooLong.Error(), "4 " + errCutJSON.Error(), "5 " + errBadTime.Error()}
+	if !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}
 }
 
 func TestABadRowCostsOnlyItself(t *testing.T) {
-	got, summary, err := readText(t, "", "ip,note,time\na,\"open,1779019203\nb,,1779019204\nc,x,y,1779019205\nd,5\" nail,1779019206\n")
+	got, summary, err := readText(t, "",
+		"ip,note,time\na,\"open,1779019203\nb,,1779019204\nc,x,y,1779019205\nd,5\" nail,1779019206\n")
 	if err != nil || summary.Skipped != 2 || len(got) != 2 || got[0].Addr != "b" || got[1].Addr != "d" {
 		t.Errorf("%v, %+v, %+v", err, summary, got)
 	}
@@ -160,7 +164,8 @@ func TestAnyOrderComesOutAsAStableSort(t *testing.T) {
 		for _, file := range []string{"a", "b"} {
 			var text strings.Builder
 			for range n / 2 {
-				e := Entry{Time: noon.Add(time.Duration(second(len(want))) * time.Second), Addr: fmt.Sprint(len(want)), Key: padding}
+				at := noon.Add(time.Duration(second(len(want))) * time.Second)
+				e := Entry{Time: at, Addr: fmt.Sprint(len(want)), Key: padding}
 				fmt.Fprintf(&text, "%d %s %s\n", e.Time.Unix(), e.Addr, e.Key)
 				want = append(want, e)
 			}
@@ -186,7 +191,8 @@ func TestAnyOrderComesOutAsAStableSort(t *testing.T) {
 func TestTenTimesTheLinesTakeNoMoreMemory(t *testing.T) {
 	held := func(bytes int64) int64 {
 		line := "1779%06d /" + strings.Repeat("x", 1000) + "\n"
-		log, err := Load(t.Context(), []string{"-"}, Options{Format: "$msec $uri", Stdin: io.LimitReader(&endless{line: line}, bytes)})
+		log, err := Load(t.Context(), []string{"-"},
+			Options{Format: "$msec $uri", Stdin: io.LimitReader(&endless{line: line}, bytes)})
 		if err != nil {
 			t.Fatal(err)
 		}

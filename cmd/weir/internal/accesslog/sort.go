@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"container/heap"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -140,10 +141,10 @@ func (s *sorter) merge(each func(at int64, record []byte) error) error {
 		if err := each(open[0].at, open[0].record); err != nil {
 			return err
 		}
-		switch err := open[0].advance(); err {
-		case nil:
+		switch err := open[0].advance(); {
+		case err == nil:
 			heap.Fix(&open, 0)
-		case io.EOF:
+		case errors.Is(err, io.EOF):
 			heap.Pop(&open)
 		default:
 			return sortError(err)

@@ -118,7 +118,7 @@ var otherPackers = map[string]string{
 func plainText(raw io.Reader) (io.Reader, error) {
 	buffered := bufio.NewReaderSize(raw, 64<<10)
 	start, err := buffered.Peek(5)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
 	for magic, command := range otherPackers {

@@ -48,7 +48,8 @@ func TestRefusalsInRealLogs(t *testing.T) {
 	} {
 		log := realLog(t, name)
 		for i, algorithm := range []string{"algorithm: fixed_window", "algorithm: sliding_log", "burst: 5"} {
-			if got := playLog(t, log, "rate: 10/min, "+algorithm, Options{}); got.Requests != want[0] || got.Refused != want[i+1] {
+			got := playLog(t, log, "rate: 10/min, "+algorithm, Options{})
+			if got.Requests != want[0] || got.Refused != want[i+1] {
 				t.Errorf("%s, %s: refused %d of %d, want %d of %d", name, algorithm, got.Refused, got.Requests, want[i+1], want[0])
 			}
 		}

@@ -192,7 +192,8 @@ func feelsFractions(r *algo.Rule) bool {
 func windowOf(r *algo.Rule) time.Duration {
 	switch {
 	case r.Kind == algo.Quota:
-		return map[algo.Period]time.Duration{algo.Day: 1, algo.Week: 7, algo.Month: 28}[r.Calendar.Period] * 24 * time.Hour
+		days := map[algo.Period]int{algo.Day: 1, algo.Week: 7, algo.Month: 28}[r.Calendar.Period]
+		return time.Duration(days) * 24 * time.Hour
 	case r.Kind.IsBucket() && r.Amount > 0:
 		const century = 100 * 365 * 24 * time.Hour
 		return time.Duration(min(float64(algo.Duration(r.Window))*float64(r.Size)/float64(r.Amount), float64(century)))

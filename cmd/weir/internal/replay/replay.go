@@ -95,7 +95,7 @@ func (r *Replay) decide(e *accesslog.Entry) (*enforce.Admission, outcome, error)
 	a, wrong := r.replayer.Decide(r.requestOf(e), e.Addr, caller)
 	switch {
 	case wrong != nil:
-		return a, refused | invalid, nil
+		return a, refused | invalid, nil //nolint:nilerr // it is the caller who would get the error
 	case !a.Allowed:
 		return a, refused, nil
 	}

@@ -194,7 +194,9 @@ func TestAPolicyGivesRoutesPlansAndKeys(t *testing.T) {
 }
 
 func TestAnyLogGivesACleanPolicy(t *testing.T) {
-	plans := []string{"", "free", "enterprise", "gold", "anonymous", "null", "a: {b}", `"#\`, "<<", "é\u2028", "x\ny", " pad "}
+	plans := []string{
+		"", "free", "enterprise", "gold", "anonymous", "null", "a: {b}", `"#\`, "<<", "é\u2028", "x\ny", " pad ",
+	}
 	paths := []string{
 		"", "*", "/", "/login", "/api", "/capacity/1", "/v1/a", "/v2/a", "/{x}/", "/a.png", "/x/../y", "/%zz", "/null", "//",
 	}
