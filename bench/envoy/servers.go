@@ -55,6 +55,7 @@ type server struct {
 	cmd     *exec.Cmd
 	process *testenv.Process
 	redis   *redistest.Server
+	address string // for gRPC
 	url     string
 }
 
@@ -65,7 +66,7 @@ func (p programs) startWeir(t testenv.TB, root string, options ...string) *serve
 		"--envoy-options", "fail-calls,"+strings.Join(options, ","), "--store", redis.URL(), "--store-timeout", "10s",
 		"--grpc", grpcAddress, "--listen", httpAddress, "--admin", "127.0.0.1:0")
 	cmd.Env = []string{}
-	return connect(t, &server{cmd: cmd, redis: redis, url: "http://" + httpAddress}, grpcAddress)
+	return connect(t, &server{cmd: cmd, redis: redis, url: "http://" + httpAddress, address: grpcAddress})
 }
 
 func (p programs) startReference(t testenv.TB, root string, variables ...string) *server {
@@ -78,15 +79,13 @@ func (p programs) startReference(t testenv.TB, root string, variables ...string)
 		"HOST=127.0.0.1", "PORT=" + port(httpAddress), "GRPC_HOST=127.0.0.1", "GRPC_PORT=" + port(grpcAddress),
 		"DEBUG_HOST=127.0.0.1", "DEBUG_PORT=0",
 	}, variables...)
-	return connect(t, &server{cmd: cmd, redis: redis, url: "http://" + httpAddress}, grpcAddress)
+	return connect(t, &server{cmd: cmd, redis: redis, url: "http://" + httpAddress, address: grpcAddress})
 }
 
 // connect starts s, and waits until it is healthy.
-func connect(t testenv.TB, s *server, address string) *server {
+func connect(t testenv.TB, s *server) *server {
 	s.process = testenv.Start(t, s.cmd)
-	const window = 1 << 20 // fixed, as Envoy's is
-	conn, err := grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy(),
-		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window),
+	conn, err := grpc.NewClient(s.address, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy(),
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: 20 * time.Millisecond, Multiplier: 1, MaxDelay: 20 * time.Millisecond},
 			MinConnectTimeout: testenv.Patience,

@@ -43,7 +43,7 @@ func TestTimelines(t *testing.T) {
 		"all are quotas":    {Options{Quota: true}, []string{"one,five: OK 0 4", "one,five: OK 0! 3"}},
 		"a wildcard inside": {Options{}, []string{"path=/a/1/c: OK 0", "path=/a/2/c: OVER_LIMIT 0!", "path=/a/2/d: OK 0"}},
 	} {
-		service := byFile(t, limits, c.options)
+		service := byFile(t, c.options)
 		for _, step := range c.steps {
 			descriptors, want, _ := strings.Cut(step, ": ")
 			answer := ask(t, service, callOf(strings.Split(descriptors, ",")...))
@@ -59,7 +59,7 @@ func TestTimelines(t *testing.T) {
 }
 
 func TestMetadataIsThatOfTheFirstToPass(t *testing.T) {
-	service := byFile(t, limits, Options{Metadata: true})
+	service := byFile(t, Options{Metadata: true})
 	for _, want := range []string{"small", "large"} {
 		got := ask(t, service, callOf("small", "large")).DynamicMetadata
 		if got.Fields["metadata"].GetStructValue().GetFields()["model"].GetStringValue() != want {
@@ -69,7 +69,7 @@ func TestMetadataIsThatOfTheFirstToPass(t *testing.T) {
 }
 
 func TestJSONAndMetrics(t *testing.T) {
-	service := byFile(t, limits, Options{})
+	service := byFile(t, Options{})
 	metrics, handler := service.Measure(), service.Handler(access.Guard{})
 	one := protojson.Format(callOf("one=secret"))
 	for _, c := range []struct {

@@ -42,10 +42,10 @@ func byPolicy(t *testing.T, text string, options ...gate.Option) PolicyService {
 	return PolicyService{seal.Open(g)}
 }
 
-func byFile(t *testing.T, text string, options Options) *FileService {
+func byFile(t *testing.T, options Options) *FileService {
 	t.Helper()
 	dir := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, "d.yaml"), []byte(text), 0o600))
+	must(t, os.WriteFile(filepath.Join(dir, "d.yaml"), []byte(limits), 0o600))
 	folder, err := envoyconfig.Open(dir, false, quiet)
 	must(t, err)
 	return &FileService{Options: options, Folder: folder, Engine: &engine.Engine{Memory: memory.New(1000), Clock: noon}}

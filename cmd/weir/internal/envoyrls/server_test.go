@@ -26,7 +26,7 @@ import (
 )
 
 func TestOnlyDecisionsNeedTheToken(t *testing.T) {
-	server, conn := dial(t, byFile(t, limits, Options{}), "secret")
+	server, conn := dial(t, byFile(t, Options{}), "secret")
 	for _, c := range []struct {
 		pairs []string
 		want  codes.Code
@@ -108,7 +108,7 @@ func TestSilentRedisIsAnsweredByTheDeadline(t *testing.T) {
 		redisstore.WithTimeout(time.Hour), redisstore.WithLogger(quiet))
 	must(t, err)
 	defer shared.Close()
-	local, failing := byFile(t, limits, Options{}), byFile(t, limits, Options{FailCalls: true})
+	local, failing := byFile(t, Options{}), byFile(t, Options{FailCalls: true})
 	local.Engine.Shared, failing.Engine.Shared = seal.Open(shared), seal.Open(shared)
 	with := func(fields string) PolicyService {
 		return byPolicy(t, "limits: {api: {rate: 100/h, "+fields+"}}", gate.WithStore(shared))
