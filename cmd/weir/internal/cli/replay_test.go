@@ -55,7 +55,8 @@ func TestReplayRefusesWrongCalls(t *testing.T) {
 		"--limit 1/s --html bad.yaml":      "--force",
 		"--limit 1/s --html a.log --force": "an input",
 	} {
-		if code, stdout, stderr := run(t, "replay a.log "+flags); code != 2 || stdout != "" || !strings.Contains(stderr, want) {
+		code, stdout, stderr := run(t, "replay a.log "+flags)
+		if code != 2 || stdout != "" || !strings.Contains(stderr, want) {
 			t.Errorf("%s: exit %d, %q, %q; want 2 and %q", flags, code, stdout, stderr, want)
 		}
 	}

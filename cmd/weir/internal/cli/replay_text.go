@@ -45,14 +45,14 @@ func writeReplayTable(out *strings.Builder, table replay.Table) {
 	}
 	out.WriteString("\n" + table.Title + "\n")
 	for _, row := range rows {
-		var line string
+		var line strings.Builder
 		for i, cell := range row {
 			if table.Columns[i].Numeric {
-				line += fmt.Sprintf("  %*s", widths[i], cell)
+				fmt.Fprintf(&line, "  %*s", widths[i], cell)
 			} else {
-				line += fmt.Sprintf("  %-*s", widths[i], cell)
+				fmt.Fprintf(&line, "  %-*s", widths[i], cell)
 			}
 		}
-		out.WriteString(strings.TrimRight(line, " ") + "\n")
+		out.WriteString(strings.TrimRight(line.String(), " ") + "\n")
 	}
 }
