@@ -119,7 +119,8 @@ func (c *auditCommand) judge(ctx context.Context, config *probe.Config, stderr i
 	}
 	judgement, refusal := enforcer.Judge(&enforce.Request{HTTP: r.WithContext(ctx), Caller: caller})
 	if refusal != nil {
-		return nil, fmt.Errorf("under the policy this request would get %d %s: %s", refusal.Status, refusal.Code, refusal.Detail)
+		return nil, fmt.Errorf("under the policy this request would get %d %s: %s",
+			refusal.Status, refusal.Code, refusal.Detail)
 	}
 	return judgement, nil
 }

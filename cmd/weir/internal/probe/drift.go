@@ -45,7 +45,8 @@ func (p *prober) checkDrift(filling []*exchange) {
 		case stated[a]:
 			p.confirm("the headers agree with %s", describe(a))
 		case a.ShowsNumbers() && p.omits(a):
-			p.drift(filling[0], a.Limit.Name, "the headers list the server's limits, and not the policy's "+describe(a), fixDrift)
+			p.drift(filling[0], a.Limit.Name,
+				"the headers list the server's limits, and not the policy's "+describe(a), fixDrift)
 		default:
 			p.note("the headers do not give all of %s, so only a short burst was compared with it", describe(a))
 		}
@@ -66,8 +67,9 @@ func (p *prober) checkStated() map[*enforce.Applied]bool {
 			}
 			switch a := counterpart(limits, said); {
 			case a == nil:
-				p.drift(e, said.Name, fmt.Sprintf("the headers give a limit of %s, and the policy has none like it for this request",
-					describeStated(said)), fixDrift)
+				p.drift(e, said.Name,
+					fmt.Sprintf("the headers give a limit of %s, and the policy has none like it for this request",
+						describeStated(said)), fixDrift)
 			case !agrees(a.Op.Rule, said):
 				p.drift(e, a.Limit.Name,
 					fmt.Sprintf("the headers give %s, and the policy has %s", describeStated(said), describe(a)), fixDrift)
@@ -134,7 +136,8 @@ func agrees(r *algo.Rule, said hint.Limit) bool {
 // checkTooMany finds a server that admitted more than the limit ever would in that time.
 func (p *prober) checkTooMany(a *enforce.Applied, filling []*exchange) {
 	l, r := a.Limit, a.Op.Rule
-	refunded := l.CountStatus != nil || l.Cost.Estimated || l.Cost.GraphQL && p.Expected.Price != nil && p.Expected.Price.Refunds()
+	refunded := l.CountStatus != nil || l.Cost.Estimated ||
+		l.Cost.GraphQL && p.Expected.Price != nil && p.Expected.Price.Refunds()
 	if refunded || a.Op.Cost == 0 || r.Kind == algo.Concurrency {
 		return
 	}
@@ -194,26 +197,32 @@ func (p *prober) checkTooFew(first, refusal *exchange) {
 		p.note("the refusal came sooner than the policy says, which other traffic or a settled cost may explain")
 	default:
 		p.drift(refusal, tightest.Limit.Name,
-			fmt.Sprintf("the server refused after %s, and %s had room for %d", requests(int(passed)), describe(tightest), fewest),
+			fmt.Sprintf("the server refused after %s, and %s had room for %d",
+				requests(int(passed)), describe(tightest), fewest),
 			fixDrift+", or made other requests lately")
 	}
 }
 
-// room is how many requests a limit had room for at the start: as the first answer says, or else for a rested caller.
+// room is how many requests a limit had room for at the start, at least. Where the first answer is silent on it,
+// the caller is taken to be rested, unless another limit shows earlier use.
 func (p *prober) room(a *enforce.Applied, first *exchange) int64 {
 	if a.Op.Cost == 0 {
 		return math.MaxInt64
 	}
+	whole := a.Op.Rule.Size / a.Op.Cost
+	room := whole
 	for _, said := range first.hints.Limits {
-		if said.Remaining == hint.Unknown || counterpart(p.enforced(), said) != a {
-			continue
-		}
-		if first.outcome == refused {
+		switch other := counterpart(p.enforced(), said); {
+		case said.Remaining == hint.Unknown || other == nil:
+		case other == a && first.outcome == refused:
 			return said.Remaining / a.Op.Cost
+		case other == a:
+			return min(1+said.Remaining/a.Op.Cost, whole)
+		case said.Remaining+other.Op.Cost < said.Size():
+			room = 0
 		}
-		return min(1+said.Remaining/a.Op.Cost, a.Op.Rule.Size/a.Op.Cost)
 	}
-	return a.Op.Rule.Size / a.Op.Cost
+	return room
 }
 
 func describe(a *enforce.Applied) string {

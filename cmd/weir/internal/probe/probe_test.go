@@ -176,12 +176,12 @@ func TestTwoURLs(t *testing.T) {
 }
 
 func TestRefillIsNotTakenForASecondCount(t *testing.T) {
-	for _, distance := range []time.Duration{30, 120, 300, 2000} {
+	for _, distance := range []int{30, 120, 300, 2000} {
 		r := &rig{T: t}
 		one := r.bucket(20, 100*time.Millisecond)
 		c := config(r.serve(one))
 		c.Second = r.serve(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-			r.sleep(req.Context(), distance*time.Millisecond)
+			r.sleep(req.Context(), time.Duration(distance)*time.Millisecond)
 			one.ServeHTTP(w, req)
 		}))
 		wantRules(t, r.probe(c), "")
