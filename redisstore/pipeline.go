@@ -22,20 +22,21 @@ func runBySlot(ctx context.Context, node *redisconn.Node, prefix string, steps [
 		places[run] = append(places[run], place)
 	}
 
-	runs, inSlot := make([]rueidis.LuaExec, len(places)), make([]step, 0, len(steps))
+	runs, bySlot := make([]rueidis.LuaExec, len(places)), make([]step, 0, len(steps))
 	e := encoders.Get().(*encoder)
 	for run := range runs {
-		inSlot = inSlot[:0]
+		first := len(bySlot)
 		for _, place := range places[run] {
-			inSlot = append(inSlot, steps[place])
+			bySlot = append(bySlot, steps[place])
 		}
-		runs[run].Keys, runs[run].Args = e.encode(prefix, inSlot)
+		runs[run].Keys, runs[run].Args = e.encode(prefix, bySlot[first:])
 	}
 	encoders.Put(e)
 
 	parts, failed := make([]replyPart, len(steps)), 0
 	for run, result := range node.Pipeline(ctx, script(), runs) {
-		text, err := textOf(result, len(places[run]))
+		text, err := textOf(result, runs[run].Args[0], bySlot[:len(places[run])])
+		bySlot = bySlot[len(places[run]):]
 		if err != nil && !redisconn.IsRedirect(err) {
 			if failed++; failed == len(runs) {
 				return reply{}, err

@@ -16,6 +16,15 @@ const (
 	verdictUnusable = 255
 )
 
+// The numbers that follow a result's verdict.
+const (
+	resultAt = iota
+	resultUsed
+	resultPart
+	resultMark
+	resultExtra // when a log has room, or how many of a run of equal calls passed
+)
+
 var errUnusable = errors.New("a counter's key holds something else, or Redis's clock is a day or more off")
 
 // reply is Redis's answer to a batch.
@@ -64,10 +73,11 @@ func decode(reply string, call store.Call, out []store.Result) error {
 			continue
 		}
 		state := algo.State{
-			Rule: op.Rule, At: number(text, 0), Used: number(text, 1), Part: number(text, 2), Mark: number(text, 3),
+			Rule: op.Rule, At: number(text, resultAt), Used: number(text, resultUsed),
+			Part: number(text, resultPart), Mark: number(text, resultMark),
 		}
 		result.Size = op.Rule.Size
-		result.Standing = state.RemoteStanding(result.Verdict, op.Cost, now, number(text, 4))
+		result.Standing = state.RemoteStanding(result.Verdict, op.Cost, now, number(text, resultExtra))
 		if !passed || result.Verdict != algo.Allowed {
 			continue
 		}

@@ -35,6 +35,15 @@ var script = sync.OnceValue(func() *redisconn.Script {
 // It also keeps Redis from being blocked for more than about a millisecond.
 const maxBatch = 255
 
+// The bytes of an op in the script's program.
+const (
+	opKey = iota
+	_     // its recipe
+	opCalls
+	opEndsKey
+	opBytes
+)
+
 // step is an op in a batch.
 type step struct {
 	store.Op
@@ -59,6 +68,10 @@ type recipe struct {
 	shadow           bool
 }
 
+func (s *step) recipe() recipe {
+	return recipe{s.Rule, s.now, s.Cost, s.Lease, s.Charge.Mark, s.Charge.Cost, s.verb, s.Shadow}
+}
+
 type counterID struct {
 	space [2]uint64
 	key   string
@@ -81,28 +94,38 @@ func runScript(ctx context.Context, conn *redisconn.Conn, prefix string, steps [
 	keys, args := e.encode(prefix, steps)
 	encoders.Put(e)
 
-	return textOf(conn.Run(ctx, script().Lua, keys, args), len(steps))
+	return textOf(conn.Run(ctx, script().Lua, keys, args), args[0], steps)
 }
 
-func textOf(result rueidis.RedisResult, steps int) (string, error) {
+// textOf returns the reply to a program, with a result for each of its steps.
+func textOf(result rueidis.RedisResult, program string, steps []step) (string, error) {
 	text, err := result.ToString()
-	if err == nil && len(text) != steps*resultBytes+timeBytes {
-		err = fmt.Errorf("the script answered %d ops with %d bytes", steps, len(text))
+	switch ops := len(program) / opBytes; {
+	case err != nil:
+		return "", err
+	case len(text) != ops*resultBytes+timeBytes:
+		return "", fmt.Errorf("the script answered %d ops with %d bytes", ops, len(text))
+	case ops < len(steps):
+		return expandRuns(text, program, steps), nil
+	default:
+		return text, nil
 	}
-	return text, err
 }
 
 func (e *encoder) encode(prefix string, steps []step) (keys, args []string) {
 	e.recipes, e.text, e.ends, e.program = e.recipes[:0], e.text[:0], e.ends[:0], e.program[:0]
 	for i := range steps {
-		s := &steps[i]
-		e.program = append(e.program, e.indexKey(prefix, s), e.indexRecipe(s), flag(s.endsCall), 0)
+		if s := &steps[i]; continuesRun(steps, i) {
+			e.program[len(e.program)-opBytes+opCalls]++
+		} else {
+			e.program = append(e.program, e.indexKey(prefix, s), e.indexRecipe(s), flag(s.endsCall), 0)
+		}
 	}
 	clear(e.keyIndex)
 	var seen [maxBatch + 1]bool
-	for i := len(e.program) - 4; i >= 0; i -= 4 {
-		key := e.program[i]
-		e.program[i+3], seen[key] = flag(!seen[key]), true
+	for i := len(e.program) - opBytes; i >= 0; i -= opBytes {
+		key := e.program[i+opKey]
+		e.program[i+opEndsKey], seen[key] = flag(!seen[key]), true
 	}
 	keyCount := len(e.ends)
 	e.addArgument(append(e.text, e.program...))
@@ -134,7 +157,7 @@ func (e *encoder) indexKey(prefix string, s *step) byte {
 }
 
 func (e *encoder) indexRecipe(s *step) byte {
-	r := recipe{s.Rule, s.now, s.Cost, s.Lease, s.Charge.Mark, s.Charge.Cost, s.verb, s.Shadow}
+	r := s.recipe()
 	// Sending a recipe twice is harmless, so the search stays short.
 	recent := max(0, len(e.recipes)-16)
 	if i := slices.Index(e.recipes[recent:], r); i >= 0 {

@@ -7,6 +7,10 @@ local call, pack, unpack_fields, format = redis.call, struct.pack, struct.unpack
 local FOREVER, MAX_USED = 2 ^ 52, 1e15
 local TAKE, PEEK, SETTLE, RENEW = 0, 1, 2, 3
 local SLIDING, TOKEN, LOG, FIXED, LEAKY, QUOTA, SLOTS, PENALTY = 1, 2, 3, 4, 5, 6, 7, 8
+local ALLOWED, SLOT_GONE, TOO_COSTLY, BLOCKED, UNUSABLE = 0, 3, 6, 7, 255
+
+local time = call('TIME')
+local server_now = time[1] * 1e6 + time[2]
 
 -- Redis runs the whole script on every call, so each family of algorithms is a
 -- function that defines only what the batch needs. It returns these functions of
@@ -41,6 +45,18 @@ local function mul_div(a, b, add, c)
     return FOREVER, 0
   end
   return quotient, remainder
+end
+
+local last_second, last_expiry
+
+-- Returns the expiry of a key that recovers in so many microseconds.
+local function expiry_after(recovery, r)
+  local second = (server_now + recovery) / 1e6 + r.margin
+  second = second - second % 1 + 1
+  if second ~= last_second then
+    last_second, last_expiry = second, format('%d000', second)
+  end
+  return last_expiry
 end
 
 -- Returns false for numbers that this script cannot have written.

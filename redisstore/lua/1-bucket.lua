@@ -1,9 +1,15 @@
 
 -- Token and leaky buckets. The value is the state and the numbers last applied.
 -- Its narrow form, of 28 bytes, is the most that fits Redis's 48-byte allocation.
-local function buckets(kind)
-  local NARROW, WIDE = '<dI2I4i4I4I4I2', '<dddddddI4'
+local NARROW, WIDE = '<dI2I4i4I4I4I2', '<dddddddI4'
 
+local function bucket_text(at, used, part, age, amount, window, size, parked)
+  local narrow = size < 2 ^ 16 and used < 2 ^ 16 and amount < 2 ^ 32 and window < 2 ^ 32
+    and age < 2 ^ 31 and age > -2 ^ 31 and parked == 0
+  return pack(narrow and NARROW or WIDE, at, used, part, age, amount, window, size, parked)
+end
+
+local function buckets(kind)
   local function load(c, text)
     local at, used, part, age, amount, window, size, parked = 0, 0, 0, 0, 1, 1, 0, 0
     local layout = text and (#text == 28 and NARROW or #text == 60 and WIDE)
@@ -18,10 +24,7 @@ local function buckets(kind)
   end
 
   local function save(c, expiry)
-    local age = c.at - c.mark
-    local narrow = c.size < 2 ^ 16 and c.used < 2 ^ 16 and c.amount < 2 ^ 32 and c.window < 2 ^ 32
-      and age < 2 ^ 31 and age > -2 ^ 31 and c.parked == 0
-    local text = pack(narrow and NARROW or WIDE, c.at, c.used, c.part, age, c.amount, c.window, c.size, c.parked)
+    local text = bucket_text(c.at, c.used, c.part, c.at - c.mark, c.amount, c.window, c.size, c.parked)
     call('SET', c.key, text, 'PXAT', expiry)
   end
 
@@ -83,3 +86,47 @@ local function buckets(kind)
     load = load, save = save, advance = advance, room = room, recovery = recovery, charge = charge, refund = refund,
   }
 end
+-- The commonest call, a take from one token bucket, with no table or closure made for it.
+-- It returns the op's result. Anything unusual it leaves untouched, and returns nothing.
+local function take_token(key, text, r)
+  local now, cost, amount, window, size = r.now, r.cost, r.amount, r.window, r.size
+  if cost == 0 or r.refusal >= TOO_COSTLY then
+    return
+  end
+  local at, used, part, mark = 0, 0, 0, 0
+  if text then
+    local layout = #text == 28 and NARROW or #text == 60 and WIDE
+    if not layout then
+      return
+    end
+    local age, had_amount, had_window, had_size, parked
+    at, used, part, age, had_amount, had_window, had_size, parked = unpack_fields(layout, text)
+    mark = at - age
+    if had_amount ~= amount or had_window ~= window or had_size ~= size or layout == WIDE and parked > 0
+      or not (at >= 0 and at <= now and used >= 0 and used <= size and part >= 0 and part < window and mark >= 0) then
+      return
+    end
+  end
+  if now > at then
+    local earned
+    earned, part = mul_div(used > 0 and now - at or 0, amount, part, window)
+    at, used = now, used - earned
+    if used <= 0 then
+      used, part = 0, 0
+    end
+  end
+  if size - used < cost then
+    return pack('<Bddddd', r.refusal, at, used, part, mark, 0)
+  elseif used == 0 then
+    mark = at > mark and at or mark + 1
+  end
+  used = used + cost
+  local recovery = used * window / amount - part / amount
+  local expiry = expiry_after(recovery < FOREVER and recovery or FOREVER, r)
+  local saved = bucket_text(at, used, part, at - mark, amount, window, size, 0)
+  -- MGET shows a key of another type as missing. NX leaves such a key alone.
+  if call('SET', key, saved, 'PXAT', expiry, text and 'XX' or 'NX') then
+    return pack('<Bddddd', ALLOWED, at, used, part, mark, 0)
+  end
+end
+

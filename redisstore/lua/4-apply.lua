@@ -2,27 +2,19 @@
 -- Carries out a batch of calls, in order, with one read and one write of each key.
 --
 -- KEYS      the batch's distinct counters
--- ARGV[1]   four bytes for each op: its key, its recipe, and whether it is the
---           last op of its call, and the last op on its key
+-- ARGV[1]   four bytes for each op: its key, its recipe, how many calls it ends (more
+--           than one stands for a run of equal calls), and whether it is the last on its key
 -- ARGV[2..] the distinct recipes: everything about an op but its key
--- Returns   for each op its verdict and the state that it left, from which Go works
---           out what the caller is told; and then Redis's time
+-- Returns   for each op its verdict, the state that it left, from which Go works out what
+--           the caller is told, and when a log has room or how many of a run passed; and
+--           then Redis's time
 
-local ALLOWED, SLOT_GONE, TOO_COSTLY, BLOCKED, UNUSABLE = 0, 3, 6, 7, 255
-
-local time = call('TIME')
-local server_now = time[1] * 1e6 + time[2]
-
-local recipes, algorithms = {}, {}
+local recipes = { 0 }
 for i = 2, #ARGV do
   local verb, kind, shadow, refusal, now, cost, amount, window, size, slack, lease, mark, charged =
     unpack_fields('<BBBBddddddddd', ARGV[i])
-  if not algorithms[kind] then
-    local family = (kind == TOKEN or kind == LEAKY) and buckets or (kind == LOG or kind == SLOTS) and entries or windows
-    algorithms[kind] = family(kind)
-  end
   recipes[i - 1] = {
-    verb = verb, kind = kind, algorithm = algorithms[kind], shadow = shadow == 1, refusal = refusal,
+    verb = verb, kind = kind, algorithm = false, shadow = shadow == 1, refusal = refusal,
     now = now < 0 and server_now or now, cost = cost, amount = amount, window = window, size = size, slack = slack,
     lease = lease, mark = mark, charged = charged, text = ARGV[i],
     -- Seconds that a key outlives its recovery. It expires in real time, which a set clock may lag behind.
@@ -30,12 +22,18 @@ for i = 2, #ARGV do
   }
 end
 
-local texts, counters = call('MGET', unpack(KEYS)), {}
+local texts, counters, algorithms = call('MGET', unpack(KEYS)), {}, {}
 local spare, spares = {}, 0 -- a new table for each key would cost as much as its decision
 
 -- Returns the counter advanced for r, or false if its key is unusable.
 local function open(k, r)
-  local c, has_entries = counters[k], r.kind == LOG or r.kind == SLOTS
+  local c, kind = counters[k], r.kind
+  local has_entries = kind == LOG or kind == SLOTS
+  if not r.algorithm then
+    local family = (kind == TOKEN or kind == LEAKY) and buckets or has_entries and entries or windows
+    algorithms[kind] = algorithms[kind] or family(kind)
+    r.algorithm = algorithms[kind]
+  end
   if not c then
     if spares > 0 then
       c, spares = spare[spares], spares - 1
@@ -60,20 +58,13 @@ local function open(k, r)
   return r.algorithm.advance(c, r) and c
 end
 
-local last_second, last_expiry
-
 local function close(k)
   local c = counters[k]
   if not c then
     return
   elseif c.dirty then
     local r = c.recipe
-    local second = (server_now + r.algorithm.recovery(c, r) + (c.at - r.now)) / 1e6 + r.margin
-    second = second - second % 1 + 1
-    if second ~= last_second then
-      last_second, last_expiry = second, format('%d000', second)
-    end
-    r.algorithm.save(c, last_expiry)
+    r.algorithm.save(c, expiry_after(r.algorithm.recovery(c, r) + (c.at - r.now), r))
   end
   spares = spares + 1
   spare[spares], counters[k] = c, nil
@@ -105,9 +96,8 @@ local steps, byte, results, done = ARGV[1], string.byte, { 0, 0 }, 0
 -- The call in hand, with four places for each of its ops.
 local pending, length, passed, usable = { 0, 0, 0, 0 }, 0, true, true
 
-for i = 1, #steps, 4 do
-  local k, recipe, ends_call, ends_key = byte(steps, i, i + 3)
-  local r, c, verdict = recipes[recipe], false, ALLOWED
+local function step(k, r, calls, ends_key)
+  local c, verdict = false, ALLOWED
   if r.verb > RENEW then
     call('DEL', KEYS[k])
     texts[k], counters[k] = false, nil
@@ -138,16 +128,20 @@ for i = 1, #steps, 4 do
   pending[length + 1], pending[length + 2], pending[length + 3], pending[length + 4] = c, r, verdict, ends_key == 1 and k
   length = length + 4
 
-  if ends_call == 1 then
+  if calls > 0 then
     for j = 1, length, 4 do
       c, r, verdict, k, done = pending[j], pending[j + 1], pending[j + 2], pending[j + 3], done + 1
       if c and usable then
+        local extra = 0
         if passed and verdict == ALLOWED and r.verb == TAKE then
-          charge(c, r, r.cost)
+          extra = calls > 1 and math.min(calls, math.floor(r.algorithm.room(c, r) / r.cost)) or 0
+          charge(c, r, calls > 1 and extra * r.cost or r.cost)
         end
-        local next_cost = verdict == ALLOWED and r.cost == 0 and 1 or r.cost
-        local room_at = r.kind == LOG and r.algorithm.room_at(c, r, math.min(next_cost, r.size)) or 0
-        results[done] = pack('<Bddddd', verdict, c.at, c.used, c.part, c.mark, room_at)
+        if r.kind == LOG then
+          local next_cost = verdict == ALLOWED and r.cost == 0 and 1 or r.cost
+          extra = r.algorithm.room_at(c, r, math.min(next_cost, r.size))
+        end
+        results[done] = pack('<Bddddd', verdict, c.at, c.used, c.part, c.mark, extra)
       else
         results[done] = pack('<Bddddd', usable and verdict or UNUSABLE, 0, 0, 0, 0, 0)
       end
@@ -156,6 +150,19 @@ for i = 1, #steps, 4 do
       end
     end
     length, passed, usable = 0, true, true
+  end
+end
+
+for i = 1, #steps, 4 do
+  local k, recipe, calls, ends_key = byte(steps, i, i + 3)
+  local r = recipes[recipe]
+  local alone = length == 0 and calls == 1 and ends_key == 1 and not counters[k]
+  local result = alone and r.kind == TOKEN and r.verb == TAKE and take_token(KEYS[k], texts[k], r)
+  if result then
+    done = done + 1
+    results[done] = result
+  else
+    step(k, r, calls, ends_key)
   end
 end
 
