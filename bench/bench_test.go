@@ -16,8 +16,8 @@ var brief = settings{filter: regexp.MustCompile(""), rounds: 1, time: time.Milli
 func TestEveryCaseRuns(t *testing.T) {
 	for _, sc := range scenarios() {
 		t.Run(sc.name, func(t *testing.T) {
-			if sc.redis {
-				testenv.Program(t, "redis-server")
+			if sc.program != "" {
+				testenv.Program(t, sc.program)
 			}
 			sc.keys, sc.callers = min(sc.keys, 50), min(sc.callers, 4)
 			var out strings.Builder

@@ -30,7 +30,7 @@ func gateScenarios() []scenario {
 	return []scenario{
 		{
 			name: "gate, API key, route and three limits", keys: 1, keySuffix: ":50000", callers: 1,
-			contenders: []contender{{"Weir", small.open}, middlewares[1]}, rows: []row{show(speed), show(allocations)},
+			contenders: []contender{{"Weir", small.open}, middlewares[1]}, rows: []row{faster(1), show(allocations)},
 		},
 		bySize("100 in use", 100),
 		bySize("all in use", largePolicy.apiKeys),

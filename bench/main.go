@@ -31,7 +31,7 @@ func command() error {
 	s := settings{filter: regexp.MustCompile("")}
 	flag.TextVar(s.filter, "run", s.filter, "run only the cases whose names match `regexp`")
 	flag.IntVar(&s.rounds, "rounds", 5, "how many times each limiter is measured in each case")
-	flag.DurationVar(&s.time, "time", 200*time.Millisecond, "how long one measurement takes; on Redis, twice that")
+	flag.DurationVar(&s.time, "time", 200*time.Millisecond, "how long one measurement takes; over a socket, twice that")
 	profile := flag.String("cpuprofile", "", "write a CPU profile to `file`; pprof's -tagfocus limiter=Weir narrows it")
 	flag.Parse()
 	if s.rounds < 1 || s.time <= 0 || flag.NArg() > 0 {

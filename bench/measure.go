@@ -53,10 +53,7 @@ func makeKeys(n int, suffix string) []string {
 }
 
 func measure(t *trial, sc scenario, c contender, keys []string, span time.Duration) sample {
-	t.limit, t.callers = roomy, sc.callers
-	if sc.refused {
-		t.limit = tight
-	}
+	t.limit, t.callers = cmp.Or(sc.limit, roomy), sc.callers
 	if sc.remote {
 		span *= 2
 	}

@@ -30,7 +30,11 @@ var errDegraded = errors.New("a decision was made without Redis; is the machine 
 func tokenBucket(n numbers) weir.Limit { return weir.TokenBucket(weir.Per(1, n.refill), int64(n.size)) }
 
 func newWeir(t *trial, options ...weir.Option) *weir.Limiter {
-	lim, err := weir.New(tokenBucket(t.limit), options...)
+	return newLimiter(t, tokenBucket(t.limit), options...)
+}
+
+func newLimiter(t *trial, limit weir.Limit, options ...weir.Option) *weir.Limiter {
+	lim, err := weir.New(limit, options...)
 	t.check(err)
 	return lim
 }

@@ -57,6 +57,7 @@ func median(values []float64) float64 {
 // row is one line in the table of ratios.
 type row struct {
 	metric *metric
+	peer   string // if empty, the one that does best
 	target string
 	met    func(weir, ratio float64) bool // nil if there is no target
 }
@@ -64,10 +65,20 @@ type row struct {
 func show(m *metric) row { return row{metric: m} }
 
 func faster(times float64) row {
-	return row{speed, fmt.Sprintf("%gx", times), func(_, ratio float64) bool { return ratio >= times }}
+	return row{speed, "", fmt.Sprintf("%gx", times), func(_, ratio float64) bool { return ratio >= times }}
+}
+
+// noWorse rounds to hundredths, as equal sizes are measured with a little noise.
+func noWorse(m *metric) row {
+	return row{m, "", "no more", func(_, ratio float64) bool { return math.Round(ratio*100) >= 100 }}
+}
+
+func (r row) against(peer string) row {
+	r.peer = peer
+	return r
 }
 
 // atMost rounds to hundredths, as the runtime's own few allocations are counted too.
 func atMost(most float64, m *metric) row {
-	return row{m, fmt.Sprintf("at most %g", most), func(weir, _ float64) bool { return math.Round(weir*100) <= most*100 }}
+	return row{m, "", fmt.Sprintf("at most %g", most), func(weir, _ float64) bool { return math.Round(weir*100) <= most*100 }}
 }

@@ -10,7 +10,7 @@ import (
 )
 
 var onRedis = []contender{
-	{"Weir", func(t *trial) decider { return weirDecider(t, newWeirOnRedis(t)) }},
+	{"Weir", func(t *trial) decider { return weirDecider(t, newWeir(t, withRedis(t))) }},
 	{"redis_rate", openRedisRate},
 	{"ulule", openUluleOnRedis},
 }
@@ -20,11 +20,11 @@ var threeLimits = []contender{
 	{"three redis_rate calls", openRedisRateThree},
 }
 
-func newWeirOnRedis(t *trial) *weir.Limiter {
+func withRedis(t *trial) weir.Option {
 	store, err := redisstore.Open(t.ctx, t.redis.URL())
 	t.check(err)
 	t.Cleanup(func() { store.Close() })
-	return newWeir(t, weir.WithStore(store))
+	return weir.WithStore(store)
 }
 
 // goRedis returns a client with a connection for each caller, so that none waits for the pool.
@@ -56,7 +56,7 @@ func openUluleOnRedis(t *trial) decider {
 }
 
 func openWeirThree(t *trial) decider {
-	lim := newWeirOnRedis(t)
+	lim := newWeir(t, withRedis(t))
 	second, third := tokenBucket(t.limit).Named("b"), tokenBucket(t.limit).Named("c")
 	return func(key string) (bool, error) {
 		d, err := lim.Allow(t.ctx, key, weir.Also(second, key, 1), weir.Also(third, key, 1))

@@ -13,7 +13,7 @@ import (
 )
 
 const legend = `Figures are medians over the rounds (%d, interleaved), with the lowest and highest in brackets. A
-measurement takes %v, and twice that on Redis. A ratio compares Weir with the peer in the same round, and above 1
+measurement takes %v, and twice that over a socket. A ratio compares Weir with the peer in the same round, and above 1
 Weir is ahead. Bytes in memory include the key's text where a limiter keeps it.`
 
 func report(s settings, results []result) string {
@@ -31,7 +31,7 @@ func ratioTable(results []result) string {
 	lines := [][]string{{"Case", "Measure", "Weir", "Peer", "Against", "Ratio", "Target"}}
 	for _, r := range results {
 		for _, row := range r.rows {
-			m, rival := row.metric, r.rival(row.metric)
+			m, rival := row.metric, r.rival(row.metric, row.peer)
 			weir, peer := median(m.values(r.samples[0])), median(m.values(r.samples[rival]))
 			ratios := m.ratios(r.samples[0], r.samples[rival])
 			ratio := spread(ratios, func(x float64) string { return fmt.Sprintf("%.2fx", x) })
@@ -52,11 +52,11 @@ func ratioTable(results []result) string {
 	return table(lines)
 }
 
-// rival returns the peer that the scenario names, or else the one that does best on m.
-func (r result) rival(m *metric) int {
+// rival returns the peer that is named, or else the one that does best on m.
+func (r result) rival(m *metric, name string) int {
 	best := 1
 	for i := 1; i < len(r.contenders); i++ {
-		if r.contenders[i].name == r.against {
+		if r.contenders[i].name == name {
 			return i
 		}
 		if more := median(m.values(r.samples[i])) > median(m.values(r.samples[best])); more == (m == speed) {
