@@ -56,6 +56,7 @@ type middleware struct {
 	core     *engine.Limiter
 	limit    *wire.Limit
 	format   wire.Format
+	refusals wire.Refusals
 	resolver *clientip.Resolver
 	now      func() time.Time
 	key      func(*http.Request) string // nil for ByIP
@@ -121,7 +122,7 @@ func (m *middleware) serve(w http.ResponseWriter, r *http.Request, next http.Han
 	m.format.Fields(standings, m.now()).Set(w.Header())
 	switch {
 	case result.Verdict != algo.Allowed:
-		m.refuse(w, r, standings)
+		m.refusals.Write(w, r.Method, m.format, &standings[0])
 	case result.Delay > 0 && engine.Sleep(r.Context(), algo.Duration(result.Delay)) != nil:
 		m.unavailable(w, r)
 	default:
@@ -173,14 +174,9 @@ func (m *middleware) addressOf(r *http.Request) string {
 	return client.Key
 }
 
-func (m *middleware) refuse(w http.ResponseWriter, r *http.Request, standings []wire.Standing) {
-	refusal := wire.Refuse(standings)
-	m.format.WriteRefusal(w, r.Method, &refusal)
-}
-
 // unavailable answers a request that was not decided, or whose context ended before its turn.
 func (m *middleware) unavailable(w http.ResponseWriter, r *http.Request) {
 	standings := []wire.Standing{{Limit: m.limit, Result: store.Result{Verdict: algo.Unavailable, Uncounted: true}}}
 	m.format.Fields(standings, m.now()).Set(w.Header())
-	m.refuse(w, r, standings)
+	m.refusals.Write(w, r.Method, m.format, &standings[0])
 }

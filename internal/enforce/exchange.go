@@ -10,6 +10,7 @@ import (
 // moment, when it can merge them with the handler's and no 1xx can clear them.
 type exchange struct {
 	http.ResponseWriter
+	request   http.Request // the copy that the handler gets, in the same allocation
 	ctx       judgedContext
 	admission Admission
 	metering  *metering // nil if nobody needs the body

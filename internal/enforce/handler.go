@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"github.com/weir/weir/internal/route"
 )
@@ -18,7 +19,8 @@ func (e *Enforcer) Handler(next http.Handler) http.Handler {
 		}
 		x := &exchange{ResponseWriter: w}
 		x.ctx = judgedContext{r.Context(), &x.admission.Judgement}
-		r = r.WithContext(&x.ctx)
+		x.request = *r.WithContext(&x.ctx)
+		r = &x.request
 		if err := e.admit(v, &Request{HTTP: r}, &x.admission); err != nil || !x.admission.Allowed {
 			x.admission.refuse(w, err)
 			return
@@ -34,6 +36,9 @@ func (e *Enforcer) Handler(next http.Handler) http.Handler {
 
 // removeDotSegments sees to it that the upstream cannot resolve them to another path than was judged.
 func removeDotSegments(r *http.Request) {
+	if !strings.Contains(r.URL.Path, "/.") {
+		return
+	}
 	sent := r.URL.EscapedPath()
 	if cleaned := route.RemoveDotSegments(sent); cleaned != sent {
 		u := *r.URL
