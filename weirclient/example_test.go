@@ -30,7 +30,8 @@ func Example() {
 	for range 4 {
 		resp, err := client.Get(server.URL)
 		if err != nil {
-			log.Fatal(err)
+			fmt.Println(err)
+			return
 		}
 		resp.Body.Close()
 		fmt.Println(resp.Status)
@@ -53,7 +54,8 @@ func ExampleWaitError() {
 			fmt.Println("try again in", tooLong.Wait.Round(time.Minute))
 			return
 		} else if err != nil {
-			log.Fatal(err)
+			fmt.Println(err)
+			return
 		}
 		resp.Body.Close()
 		fmt.Println(resp.Status)
@@ -73,7 +75,8 @@ func ExampleWithKey() {
 	}))
 	resp, err := (&http.Client{Transport: transport}).Get(server.URL + "/search/code")
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 	defer resp.Body.Close()
 	fmt.Println(resp.Status)

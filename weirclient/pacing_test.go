@@ -22,21 +22,20 @@ type scenario struct {
 	work        time.Duration
 }
 
-func perSecond(n int64) weir.Rate { return weir.Per(n, time.Second) }
-func perMinute(n int64) weir.Rate { return weir.Per(n, time.Minute) }
+var fast, slow = weir.Per(20, time.Second), weir.Per(100, time.Minute)
 
 var scenarios = []scenario{
-	{"token bucket 20/s", "rate: 20/s, burst: 10", weir.TokenBucket(perSecond(20), 10), 10, 0},
-	{"sliding window 20/s", "rate: 20/s", weir.SlidingWindow(perSecond(20)), 10, 0},
-	{"sliding log 20/s", "rate: 20/s, algorithm: sliding_log", weir.SlidingLog(perSecond(20)), 10, 0},
-	{"fixed window 20/s", "rate: 20/s, algorithm: fixed_window", weir.FixedWindow(perSecond(20)), 10, 0},
-	{"leaky bucket 20/s", "rate: 20/s, algorithm: leaky_bucket", weir.LeakyBucket(perSecond(20)), 10, 0},
-	{"leaky queue 20/s", "rate: 20/s, max_wait: 500ms", weir.LeakyBucket(perSecond(20)), 10, 0},
-	{"token bucket 100/min", "rate: 100/min, burst: 20", weir.TokenBucket(perMinute(100), 20), 10, 0},
-	{"sliding window 100/min", "rate: 100/min", weir.SlidingWindow(perMinute(100)), 10, 0},
-	{"sliding log 100/min", "rate: 100/min, algorithm: sliding_log", weir.SlidingLog(perMinute(100)), 10, 0},
-	{"fixed window 100/min", "rate: 100/min, algorithm: fixed_window", weir.FixedWindow(perMinute(100)), 10, 0},
-	{"leaky bucket 100/min", "rate: 100/min, algorithm: leaky_bucket", weir.LeakyBucket(perMinute(100)), 10, 0},
+	{"token bucket 20/s", "rate: 20/s, burst: 10", weir.TokenBucket(fast, 10), 10, 0},
+	{"sliding window 20/s", "rate: 20/s", weir.SlidingWindow(fast), 10, 0},
+	{"sliding log 20/s", "rate: 20/s, algorithm: sliding_log", weir.SlidingLog(fast), 10, 0},
+	{"fixed window 20/s", "rate: 20/s, algorithm: fixed_window", weir.FixedWindow(fast), 10, 0},
+	{"leaky bucket 20/s", "rate: 20/s, algorithm: leaky_bucket", weir.LeakyBucket(fast), 10, 0},
+	{"leaky queue 20/s", "rate: 20/s, max_wait: 500ms", weir.LeakyBucket(fast), 10, 0},
+	{"token bucket 100/min", "rate: 100/min, burst: 20", weir.TokenBucket(slow, 20), 10, 0},
+	{"sliding window 100/min", "rate: 100/min", weir.SlidingWindow(slow), 10, 0},
+	{"sliding log 100/min", "rate: 100/min, algorithm: sliding_log", weir.SlidingLog(slow), 10, 0},
+	{"fixed window 100/min", "rate: 100/min, algorithm: fixed_window", weir.FixedWindow(slow), 10, 0},
+	{"leaky bucket 100/min", "rate: 100/min, algorithm: leaky_bucket", weir.LeakyBucket(slow), 10, 0},
 	{"quota 200/day", "quota: 200/day", weir.Quota(200, weir.Day, nil), 10, 0},
 	{"concurrency 5", "concurrency: 5", weir.Limit{}, 10, 200 * time.Millisecond},
 }

@@ -178,7 +178,8 @@ func TestOptionsOutOfRangePanic(t *testing.T) {
 func FuzzTransport(f *testing.F) {
 	f.Add(429, githubUsedUp, "RateLimit: a;r=0;t=2\nRateLimit-Policy: a;q=1;w=1", throttled)
 	f.Add(200, "RateLimit: a;r=0\nRateLimit-Policy: a;q=1;w=999999999999999;weir-burst=1", "Retry-After: 0", "")
-	f.Add(200, "RateLimit: a;r=0;t=2\nRateLimit-Policy: a;q=2;w=1", "RateLimit: a;r=0;t=1\nRateLimit-Policy: a;q=1;w=1", "")
+	f.Add(200, "RateLimit: a;r=0;t=2\nRateLimit-Policy: a;q=2;w=1",
+		"RateLimit: a;r=0;t=1\nRateLimit-Policy: a;q=1;w=1", "")
 	f.Add(200, `RateLimit-Policy: a;q=0;qu="concurrent-requests"`, "RateLimit: a;r=1;c=999999999999999", "")
 	f.Fuzz(func(t *testing.T, status int, first, second, body string) {
 		bubble(t, func(t *testing.T) {

@@ -177,7 +177,8 @@ var vendors = []example{
 		"[] unit=points quota=1000 window=20s burst=1000 left=954 reset=920ms cost=46",
 	},
 	{
-		"Shopify throttles", 200, "", `{"errors":[{"extensions":{"code":"THROTTLED"}}],` + fmt.Sprintf(shopifyCost, "null", 1),
+		"Shopify throttles", 200, "",
+		`{"errors":[{"extensions":{"code":"THROTTLED"}}],` + fmt.Sprintf(shopifyCost, "null", 1),
 		"refused wait=2s [] unit=points quota=1000 window=20s burst=1000 left=1 reset=19.98s",
 	},
 	{"Shopify's cap", 200, "", `{"errors":[{"extensions":{"code":"MAX_COST_EXCEEDED"}}]}`, ""},
