@@ -151,7 +151,7 @@ func (a *auditor) missing(place fmt.Stringer, limit, what, fix string) {
 func (a *auditor) unmatched(line int, text, why string) {
 	u := Unmatched{a.place(line), excerpt(text), why}
 	if all := a.report.Unmatched; len(all) == 0 || all[len(all)-1] != u {
-		a.report.Unmatched = append(all, u)
+		a.report.Unmatched = append(a.report.Unmatched, u)
 	}
 }
 

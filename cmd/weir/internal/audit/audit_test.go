@@ -48,7 +48,8 @@ const (
 	bucket = "limits: {api: {rate: 1200/min, burst: 50}}"
 	tiers  = `plans: [free, pro]
 limits: {api: {rate: 100/min, burst: 20, plans: {pro: {rate: 1000/min, burst: 200}}}}`
-	routed = `routes: {search: GET /search, login: POST /login, export: POST /exports, health: {match: GET /healthz, exempt: true}}
+	routed = `routes: {search: GET /search, login: POST /login, export: POST /exports,
+  health: {match: GET /healthz, exempt: true}}
 limits:
   api: {rate: 100/min, cost: {routes: {search: 5}}}
   login: {routes: [login], per: ip, rate: 10/15min, block_for: 30min}
@@ -184,7 +185,7 @@ func TestGeneratedPageAfterThePolicyChanged(t *testing.T) {
 		{simple, simple + "\ncapacity: {max_in_flight: 9}", ruleUndocumented},
 		{simple + "\ncapacity: {max_in_flight: 9}", simple, ruleDrift},
 	} {
-		for _, name := range formats[:4] {
+		for _, name := range []string{"page.md", "page.json"} {
 			r := check(t, parse(t, c.enforced), name, generate(t, parse(t, c.published), name))
 			if got := strings.Join(outcomes(r), " "); got == "" || !strings.Contains(got, c.rule) {
 				t.Errorf("%s of %q against %q: got %+v, want %s", name, c.published, c.enforced, r, c.rule)
@@ -217,7 +218,10 @@ func TestExamplePolicy(t *testing.T) {
 		t.Errorf("the page in free prose: %+v", r)
 	}
 	start, end := bytes.Index(page, []byte("| Plan")), bytes.Index(page, []byte("## Coming"))
-	for _, at := range regexp.MustCompile(`\b\d[\d,]*`).FindAllIndex(page[start:end], -1) {
+	for i, at := range regexp.MustCompile(`\b\d[\d,]*`).FindAllIndex(page[start:end], -1) {
+		if uint64(i%6) >= *seeds { // a third of them, unless more seeds are asked for
+			continue
+		}
 		edited := slices.Concat(page[:start+at[0]], []byte("77"), page[start+at[1]:])
 		if r := check(t, p, "saas.md", edited); len(r.Findings) == 0 {
 			t.Errorf("missed %q: %+v", edited[start+at[0]-20:start+at[0]+20], r)

@@ -23,7 +23,9 @@ var spelt = map[string]float64{
 	"twelve": 12, "fifteen": 15, "twenty": 20, "thirty": 30, "forty": 40, "fifty": 50, "sixty": 60, "ninety": 90,
 }
 
-var multipliers = map[string]float64{"hundred": 100, "k": 1e3, "thousand": 1e3, "m": 1e6, "million": 1e6, "billion": 1e9}
+var multipliers = map[string]float64{
+	"hundred": 100, "k": 1e3, "thousand": 1e3, "m": 1e6, "million": 1e6, "billion": 1e9,
+}
 
 // The parts of the patterns, which see text in lower case and on one line.
 const (
@@ -92,7 +94,9 @@ var (
 
 	bareCell    = regexp.MustCompile(`^(?:up to |max\.? )?(?:(` + number + `)(?: ([a-z]+))?|unlimited|no limit|∞)[*† ]*$`)
 	ownMeasure  = regexp.MustCompile(`^(?:` + together + `|burst|` + short + `|hourly|daily|weekly|monthly)$`)
-	labelWindow = []*regexp.Regexp{regexp.MustCompile(perWindow), regexp.MustCompile(adverb), regexp.MustCompile(`\b` + short)}
+	labelWindow = []*regexp.Regexp{
+		regexp.MustCompile(perWindow), regexp.MustCompile(adverb), regexp.MustCompile(`\b` + short),
+	}
 	windowCell  = regexp.MustCompile(`^(?:per |every )?(` + length + `|` + unit + `)$`)
 	windowLabel = regexp.MustCompile(`window|period|interval|^per$|^unit$`)
 	limitLabel  = regexp.MustCompile(`limit|\brate|quota|throttl|requests|calls|\breq|\b[rqt]p[smhd]\b`)
@@ -110,7 +114,8 @@ var (
 // claimsIn returns the claims of one sentence of p, in lower case, in the order that it makes them.
 func claimsIn(p *passage, sentence string) (claims []claim) {
 	sentence = strings.ReplaceAll(sentence, "`", " ")
-	if m := bareCell.FindStringSubmatch(strings.TrimSpace(sentence)); m != nil && p.tag == "td" && !ownMeasure.MatchString(m[2]) {
+	m := bareCell.FindStringSubmatch(strings.TrimSpace(sentence))
+	if m != nil && p.tag == "td" && !ownMeasure.MatchString(m[2]) {
 		return cellClaims(p, m[1], m[2])
 	}
 	for _, at := range noLimit.FindAllStringIndex(sentence, -1) {

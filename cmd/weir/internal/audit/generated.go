@@ -11,7 +11,8 @@ import (
 
 var (
 	// opening is how a page from weir docs starts.
-	opening = regexp.MustCompile(`^(A request has to pass every limit that applies to it|No limit is enforced at present)\.`)
+	opening = regexp.MustCompile(`^(A request has to pass every limit that applies to it|` +
+		`No limit is enforced at present)\.`)
 	// itemLabel starts each item that such a page has about a limit.
 	itemLabel = regexp.MustCompile(`^(Applies to|Counts|Works as|Starts afresh|Charges only|Going over|The cost|` +
 		`Each request costs|Announced on|From \d|A request may cost at most)`)

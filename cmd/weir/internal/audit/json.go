@@ -85,12 +85,13 @@ func entries(n *yaml.Node) (keys []string, values map[string]*yaml.Node) {
 	values = map[string]*yaml.Node{}
 	for i, value := range n.Content {
 		key := strconv.Itoa(i)
+		id := cmp.Or(publish.Get(value, "name"), publish.Get(value, "plan"), publish.Get(value, "code"))
 		if isMap(n) {
 			if i%2 == 0 {
 				continue
 			}
 			key = n.Content[i-1].Value
-		} else if id := cmp.Or(publish.Get(value, "name"), publish.Get(value, "plan"), publish.Get(value, "code")); id != nil {
+		} else if id != nil {
 			key = id.Value
 		} else if publish.Get(value, "amount") != nil {
 			key = "(other plans)"

@@ -18,7 +18,10 @@ var algorithms = []struct {
 	{regexp.MustCompile(`token.bucket|\bgcra\b`), []algo.Kind{algo.TokenBucket}},
 	{regexp.MustCompile(`leaky.bucket`), []algo.Kind{algo.LeakyBucket}},
 	{regexp.MustCompile(`sliding.(?:window.)?log`), []algo.Kind{algo.SlidingLog}},
-	{regexp.MustCompile(`(?:sliding|rolling|moving)(?: [\w-]+){0,2}?.window`), []algo.Kind{algo.SlidingWindow, algo.SlidingLog}},
+	{
+		regexp.MustCompile(`(?:sliding|rolling|moving)(?: [\w-]+){0,2}?.window`),
+		[]algo.Kind{algo.SlidingWindow, algo.SlidingLog},
+	},
 	{
 		regexp.MustCompile(`fixed(?: [\w-]+){0,2}?.window|resets? at the (?:top|start|beginning) of (?:each|every|the) ` +
 			`(?:minute|hour)`),
@@ -29,8 +32,9 @@ var algorithms = []struct {
 var (
 	denial = regexp.MustCompile(`(?:\b(?:not|no|never|nor|neither|nothing|none|cannot|without|unlike|rather than|` +
 		`instead of)\b|n['’]t\b)[^;,]*$`)
-	promise       = regexp.MustCompile(`\bslas?\b|service.level|guarantee`)
-	promised      = regexp.MustCompile(`limit|\brates?\b|throughput|quota|capacity|requests (?:per|an?)\b|\b[rq]p[sm]\b|these numbers`)
+	promise  = regexp.MustCompile(`\bslas?\b|service.level|guarantee`)
+	promised = regexp.MustCompile(`limit|\brates?\b|throughput|quota|capacity|` +
+		`requests (?:per|an?)\b|\b[rq]p[sm]\b|these numbers`)
 	exampleHeader = regexp.MustCompile(`^[<> ]*(?:x-)?rate-?limit-limit: (\d+)`)
 )
 
@@ -92,7 +96,8 @@ func (a *auditor) judgeExampleHeader(s *statement) {
 		if f.limit == nil || f.isShadow() || f.amount != parseNumber(m[1]) {
 			return false
 		}
-		return f.measure == burst || f.measure == concurrency || f.measure == rate && f.limit.Own.Rule.Kind != algo.TokenBucket
+		return f.measure == burst || f.measure == concurrency ||
+			f.measure == rate && f.limit.Own.Rule.Kind != algo.TokenBucket
 	}) {
 		a.report.Matched++
 		return

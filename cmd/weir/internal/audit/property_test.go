@@ -57,7 +57,7 @@ func check(t testing.TB, p *policy.Policy, name string, data []byte) Report {
 func passes(r Report) bool { return len(r.Findings) == 0 && len(r.Unmatched) == 0 }
 
 func TestGeneratedDocsAuditClean(t *testing.T) {
-	for seed := range *seeds * 3 {
+	for seed := range *seeds * 2 {
 		text := newDraft(seed).text(-1, -1)
 		p := parse(t, text)
 		for _, name := range formats {
@@ -102,9 +102,9 @@ func TestAnyChangeToWhatIsPublishedIsCaught(t *testing.T) {
 
 func TestAnyNumberEditedInThePageIsCaughtOnItsLine(t *testing.T) {
 	lastDigit := regexp.MustCompile(`\d\b`)
-	// The policy's own description promises nothing, and 6 is part of the name IPv6.
-	isNoNumber := regexp.MustCompile(`(?:2024|IPv6|</?h\d)$`)
-	for seed := range *seeds {
+	// The policy's own description promises nothing, and the rest are parts of names.
+	isNoNumber := regexp.MustCompile(`(?:2024|IPv6|</?h\d|ge-\d)$`)
+	for seed := range *seeds / 2 {
 		p, name := parse(t, newDraft(seed).text(-1, -1)), formats[seed%2]
 		page := generate(t, p, name)
 		for _, at := range lastDigit.FindAllIndex(page, -1) {

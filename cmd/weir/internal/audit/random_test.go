@@ -87,7 +87,8 @@ func (d *draft) addLimit(name string) {
 			d.terms(kind, shown), d.number(10, 27, shown), d.number(1, 90, shown)))
 	}
 	keys = slices.DeleteFunc(keys, func(key string) bool { return key == "" })
-	d.limits = append(d.limits, draftLimit{"  " + name + ": {" + strings.Join(keys, ", ") + "}\n", visibility == "mode: shadow"})
+	text := "  " + name + ": {" + strings.Join(keys, ", ") + "}\n"
+	d.limits = append(d.limits, draftLimit{text, visibility == "mode: shadow"})
 }
 
 func (d *draft) terms(kind string, shown bool) string {

@@ -31,7 +31,8 @@ func TestEndpoint(t *testing.T) {
 		{"GET", "/limits.json", "application/json", data},
 	} {
 		w := request(h, c.method, c.path, "Range: bytes=0-1,5-9")
-		if w.Code != http.StatusOK || w.Body.String() != c.body || !strings.HasPrefix(w.Header().Get("Content-Type"), c.contentType) {
+		if w.Code != http.StatusOK || w.Body.String() != c.body ||
+			!strings.HasPrefix(w.Header().Get("Content-Type"), c.contentType) {
 			t.Errorf("%s %s: %d %v\n%s", c.method, c.path, w.Code, w.Header(), w.Body)
 		}
 	}

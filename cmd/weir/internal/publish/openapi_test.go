@@ -93,17 +93,20 @@ func TestOpenAPIGainsHeadersAndRefusals(t *testing.T) {
 		if headers := responses("/healthz").Status(200).Value.Headers; len(headers) != 0 {
 			t.Errorf("an exempt operation has the headers %v", headers)
 		}
-		if h := responses("/items/{id}").Status(200).Value.Headers; h["X-RateLimit-Remaining"] == nil || h["Retry-After"] != nil {
+		h := responses("/items/{id}").Status(200).Value.Headers
+		if h["X-RateLimit-Remaining"] == nil || h["Retry-After"] != nil {
 			t.Errorf("a success has the headers %v", h)
 		}
 		if own := responses("/items/{id}").Status(429).Value; *own.Description != "Our own words" ||
 			own.Headers["Retry-After"] != nil || own.Headers["RateLimit"] == nil {
 			t.Errorf("the description's own refusal became %+v", own)
 		}
-		if r := responses("/logout").Status(429).Value; r.Headers["Retry-After"] == nil || r.Content["application/problem+json"] == nil {
+		r := responses("/logout").Status(429).Value
+		if r.Headers["Retry-After"] == nil || r.Content["application/problem+json"] == nil {
 			t.Errorf("the refusal is %+v", r)
 		}
-		if got := must(json.Marshal(responses("/chat").Status(429).Value.Content)); !strings.Contains(got, `{"error":"chat"}`) {
+		got := must(json.Marshal(responses("/chat").Status(429).Value.Content))
+		if !strings.Contains(got, `{"error":"chat"}`) {
 			t.Errorf("a route's own refusal is %s", got)
 		}
 		if page := api.Tags.Get("Rate limits").Description; !strings.Contains(page, "| 100 per minute | 20 |") {

@@ -138,8 +138,8 @@ func FuzzTextStaysText(f *testing.F) {
 	}
 	render := func(t *testing.T, s string) string {
 		quoted, _ := json.Marshal(s)
-		p, err := policy.Parse("weir.yaml", bytes.ReplaceAll([]byte(`{"name": @, "terms": {"abuse": @}, "overrides": {"how": @},
-"limits": {"a": {"rate": "9/s", "description": @,
+		p, err := policy.Parse("weir.yaml", bytes.ReplaceAll([]byte(`{"name": @, "terms": {"abuse": @},
+"overrides": {"how": @}, "limits": {"a": {"rate": "9/s", "description": @,
 "next": {"rate": "5/s", "emergency": @, "steps": [{"from": "2031-01-01"}]}}}}`), []byte("@"), quoted))
 		if err != nil || oneLine(s) == "" || p.Name != s {
 			t.Skip("a policy cannot hold this text")

@@ -71,7 +71,10 @@ func headersOf(p *policy.Policy) (headers []Header) {
 	add(wire.Draft06, "RateLimit-Limit", size)
 	add(wire.Draft06, "RateLimit-Remaining", remaining)
 	add(wire.Draft06, "RateLimit-Reset", fromNow)
-	return append(headers, Header{"Retry-After", "On a refusal, how many seconds to wait. It is never a date.", true, true})
+	return append(headers, Header{
+		Name: "Retry-After", Meaning: "On a refusal, how many seconds to wait. It is never a date.",
+		isInteger: true, onlyRefusals: true,
+	})
 }
 
 var meanings = map[algo.Verdict]string{
