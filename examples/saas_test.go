@@ -12,13 +12,15 @@ func TestFullPolicyLintsCleanAndServes(t *testing.T) {
 	dir, api := t.TempDir(), startAPI(t)
 	copyExample(t, "saas", dir, "https://auth.example.com/jwks.json", "http://"+api+"/forbidden",
 		"127.0.0.1:9000/whoami", api+"/forbidden")
-	if output, err := command(".", filepath.Join(binaries, "weir"), "lint", "saas/weir.yaml").CombinedOutput(); err != nil {
+	output, err := command(".", filepath.Join(binaries, "weir"), "lint", "saas/weir.yaml").CombinedOutput()
+	if err != nil {
 		t.Errorf("%v\n%s", err, output)
 	}
 	addr, _ := startWeir(t, filepath.Join(dir, "weir.yaml"), "--upstream", "http://"+api)
 
 	for key, want := range map[string]string{
-		"demo-free": "initech free", "demo-pro": "acme pro", "demo-pro-test": "acme pro", "demo-enterprise": "globex enterprise",
+		"demo-free": "initech free", "demo-pro": "acme pro",
+		"demo-pro-test": "acme pro", "demo-enterprise": "globex enterprise",
 	} {
 		h := wantAllowed(t, send(t, addr, "GET /projects", "X-API-Key: "+key)).Header
 		if got := h.Get("X-Weir-Tenant") + " " + h.Get("X-Weir-Plan"); got != want {

@@ -13,7 +13,8 @@ import (
 	"github.com/weir/weir/internal/testenv"
 )
 
-var savedOrRun = regexp.MustCompile("(?s)`([\\w.]+)`:\n\n```(?:yaml|nginx)\n(.*?)```|```console\n\\$ weir (.*?)\n(.*?)```")
+var savedOrRun = regexp.MustCompile("(?s)`([\\w.]+)`:\n\n```(?:yaml|nginx)\n(.*?)```|" +
+	"```console\n\\$ weir (.*?)\n(.*?)```")
 
 // followPolicyGuide saves each policy of a page, runs each command, and returns the page.
 func followPolicyGuide(t *testing.T, name string, commands int) string {

@@ -64,7 +64,8 @@ func TestInitLosesNothing(t *testing.T) {
 		}
 	}
 	wantFileWith(t, "weir.yaml", "mine")
-	if code, _, stderr := run(t, "init --force --plans free"); code != exitOK || !strings.Contains(stderr, "Kept keys.csv") {
+	code, _, stderr := run(t, "init --force --plans free")
+	if code != exitOK || !strings.Contains(stderr, "Kept keys.csv") {
 		t.Errorf("exit code %d, %s", code, stderr)
 	}
 	wantFileWith(t, "weir.yaml", "plans: [free]")

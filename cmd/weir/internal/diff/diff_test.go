@@ -58,7 +58,10 @@ func TestChanges(t *testing.T) {
 		{limit, "rate: 60/min", "rate: 1/s", "loses l (numbers); restarts: the window changes" + tightening},
 		{limit, "rate: 5/s", "rate: 5/s, burst: 50", "gains l (numbers); restarts: the algorithm changes"},
 		{limit, "rate: 5/s", "rate: 5/s, plans: {pro: unlimited}", "gains l (numbers) pro"},
-		{limit, "rate: 5/s, when: {plan: free}", "rate: 5/s, when: {plan: pro}", "gains l (numbers) free; loses l (numbers) pro" + tightening},
+		{
+			limit, "rate: 5/s, when: {plan: free}", "rate: 5/s, when: {plan: pro}",
+			"gains l (numbers) free; loses l (numbers) pro" + tightening,
+		},
 		{limit, "rate: 5/s, mode: shadow", "rate: 5/s", "loses l (numbers)" + tightening},
 		{limit, "rate: 5/s", "rate: 1/s, mode: shadow, cost: 0", "gains l (numbers)"},
 		{limit, "rate: 5/s, mode: shadow", "rate: 1/s, mode: shadow", "other l (numbers, in shadow)"},
@@ -73,12 +76,21 @@ func TestChanges(t *testing.T) {
 		{limit, "rate: 5/s, count_status: 401", "rate: 5/s", "loses l (statuses counted)" + tightening},
 		{limit, "rate: 5/s", "rate: 5/s, block_for: 1h", "loses l (block once over the limit)" + tightening},
 		{limit, "rate: 5/s", "rate: 5/s, scope: region", "gains l (regions)"},
-		{beside, "on_store_failure: local", "routes: {a: {match: /a, on_store_failure: closed}}", "other l (store failure, on /a)"},
+		{
+			beside, "on_store_failure: local",
+			"routes: {a: {match: /a, on_store_failure: closed}}", "other l (store failure, on /a)",
+		},
 		{beside, "scope: region", "scope: global", "loses l (regions)" + tightening},
 		{limit, "rate: 5/s", "rate: 5/s, overridable: false", "loses l (overrides)" + tightening},
-		{limit, "rate: 5/s", "rate: 50/s, algorithm: fixed_window", "gains l (numbers); other l (reset); restarts: the algorithm changes" + reset},
+		{
+			limit, "rate: 5/s", "rate: 50/s, algorithm: fixed_window",
+			"gains l (numbers); other l (reset); restarts: the algorithm changes" + reset,
+		},
 		{limit, "quota: 5/month", "quota: 5/month, start_day: attr.day", "other l (reset)" + reset},
-		{limit, "quota: 5/day", "quota: 50/day, timezone: Asia/Tokyo", "gains l (numbers); other l (reset); restarts: the time zone changes" + reset},
+		{
+			limit, "quota: 5/day", "quota: 50/day, timezone: Asia/Tokyo",
+			"gains l (numbers); other l (reset); restarts: the time zone changes" + reset,
+		},
 		{"limits: {@: {rate: 9/s}}", "l", "m", "other m (name); restarts: the name changes"},
 		{"limits: {l: {rate: 9/s}@}", "", ", m: {rate: 5/s}", "loses m (numbers)" + tightening},
 		{"limits: {l: {rate: 9/s}@}", ", m: {rate: 5/s}", "", "gains m (numbers)"},
@@ -91,7 +103,10 @@ func TestChanges(t *testing.T) {
 		{beside, "response: {headers: ietf}", "response: {reset: delta}", "other X-RateLimit-Reset"},
 		{beside, "", "capacity: {max_in_flight: 5}", "other capacity"},
 		{beside + " | capacity: {max_in_flight: 5}", "", "plans: {pro: {weight: 2}}", "gains weight under load pro"},
-		{beside, "", "identify: {sources: {api_key: {file: k}}}", "identify differs, which may give callers other plans and other counts"},
+		{
+			beside, "", "identify: {sources: {api_key: {file: k}}}",
+			"identify differs, which may give callers other plans and other counts",
+		},
 	} {
 		before, after := strings.Replace(c.policy, "@", c.before, 1), strings.Replace(c.policy, "@", c.after, 1)
 		if got := summary(Compare(parse(t, before), parse(t, after), today)); got != c.want {
@@ -121,7 +136,10 @@ func TestStagedChanges(t *testing.T) {
 		{"announced again", fair, next("4/s", "2027-01-04", "{from: 2027-03-01}"), loses, ""},
 		{"put off", fair, next("5/s", "2027-01-01", "{from: 2027-04-01}"), loses, ""},
 		{"withdrawn", fair, plain, "other l (announced numbers)", ""},
-		{"another window", plain, next("5/min", "2027-01-01", "{from: 2027-03-01}"), loses + "; restarts: the window changes", ""},
+		{
+			"another window", plain, next("5/min", "2027-01-01", "{from: 2027-03-01}"),
+			loses + "; restarts: the window changes", "",
+		},
 	} {
 		r := Compare(parse(t, "limits: {l: {"+c.before+"}}"), parse(t, "limits: {l: {"+c.after+"}}"), today)
 		if got := summary(r); got != c.want || !strings.Contains(fmt.Sprint(r.Findings), c.says) {
@@ -163,7 +181,9 @@ func TestTheFullExampleNeverDiffersFromItself(t *testing.T) {
 }
 
 func TestNoticeKeepsAScheduleOnlyIfItLeavesEnoughTime(t *testing.T) {
-	for from, want := range map[string]string{"2027-01-31": "## From 2027-02-01", "2027-03-01": "callers from 2027-03-01"} {
+	for from, want := range map[string]string{
+		"2027-01-31": "## From 2027-02-01", "2027-03-01": "callers from 2027-03-01",
+	} {
 		after := parse(t, "limits: {l: {rate: 9/s, next: {rate: 5/s, steps: {from: "+from+"}}}}")
 		if got := Compare(parse(t, "limits: {l: {rate: 9/s}}"), after, today).Notice(); !strings.Contains(got, want) {
 			t.Errorf("no %q in\n%s", want, got)
@@ -176,7 +196,8 @@ func TestNoticeKeepsSecretsAndMarkupStaysText(t *testing.T) {
   api: {rate: @/s, plans: {gold: {rate: 77@/s}}, when: {tenant: [acme, t@]}}
   hidden: {rate: 77@/s, secondary: true, block_for: 77@s}
   trial: {rate: @/s, mode: shadow}`
-	notice := Compare(parse(t, strings.ReplaceAll(text, "@", "9")), parse(t, strings.ReplaceAll(text, "@", "5")), today).Notice()
+	notice := Compare(parse(t, strings.ReplaceAll(text, "@", "9")), parse(t, strings.ReplaceAll(text, "@", "5")),
+		today).Notice()
 	for _, want := range []string{
 		`of \<b\>A\|B\</b\> \# \_x\_` + "\n", "## From 2027-02-01", "| 9/s, sliding_window | 5/s, sliding_window |",
 		"| api (numbers) | gold | not published | tighter |", "| hidden (numbers) | all callers |", `\[Ask\](x)`,

@@ -59,12 +59,15 @@ func span(r *algo.Rule) (shortest, longest int64) {
 	if r.Kind != algo.Quota {
 		return max(r.Window, 1), max(r.Window, 1)
 	}
-	days := [...][2]time.Duration{algo.Day: {1, 1}, algo.Week: {7, 7}, algo.Month: {28, 31}}[r.Calendar.Period]
+	const day = 24 * time.Hour
+	length := [...][2]time.Duration{
+		algo.Day: {day, day}, algo.Week: {7 * day, 7 * day}, algo.Month: {28 * day, 31 * day},
+	}[r.Calendar.Period]
 	var shift time.Duration
 	if r.Calendar.Zone != time.UTC {
 		shift = 2 * time.Hour // the most that daylight saving moves a clock
 	}
-	return (24*time.Hour*days[0] - shift).Microseconds(), (24*time.Hour*days[1] + shift).Microseconds()
+	return (length[0] - shift).Microseconds(), (length[1] + shift).Microseconds()
 }
 
 // rate is the most that a rule admits in a microsecond, in the long run.

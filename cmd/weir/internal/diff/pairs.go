@@ -151,7 +151,8 @@ func (c *comparison) numbersDiffer(p pair, plan string, before, after *policy.Te
 	if after != nil {
 		at = after.Pos()
 	}
-	d := differs("numbers", policy.DescribeRule(was), policy.DescribeRule(is), effect(looser(was, is), Tighter(was, is)), at)
+	d := differs("numbers", policy.DescribeRule(was), policy.DescribeRule(is), effect(looser(was, is), Tighter(was, is)),
+		at)
 	if isPrivate(c.old, p.old, plan) || isPrivate(c.new, p.new, plan) {
 		d.visibility = withoutValues
 	}
@@ -160,5 +161,7 @@ func (c *comparison) numbersDiffer(p pair, plan string, before, after *policy.Te
 
 func isPrivate(p *policy.Policy, l *policy.Limit, plan string) bool {
 	return l != nil && l.Secondary ||
-		slices.ContainsFunc(p.Plans, func(declared *policy.Plan) bool { return declared.Name == plan && declared.Unpublished })
+		slices.ContainsFunc(p.Plans, func(declared *policy.Plan) bool {
+			return declared.Name == plan && declared.Unpublished
+		})
 }

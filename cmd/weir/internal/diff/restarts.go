@@ -102,7 +102,8 @@ func routeName(s *policy.Spot) string {
 
 // compareRefill returns a difference in how capacity comes back, which is what a client plans by when it reads Reset.
 func compareRefill(p pair, m move) Difference {
-	d := differs("reset", describeRefill(p.old, m.before.Rule), describeRefill(p.new, m.after.Rule), Neutral, m.after.Pos())
+	d := differs("reset", describeRefill(p.old, m.before.Rule), describeRefill(p.new, m.after.Rule), Neutral,
+		m.after.Pos())
 	if m.staged {
 		d.After = d.Before // next has announced it
 	}

@@ -22,7 +22,8 @@ func (c *comparison) owed(d Difference) Difference {
 // compareSettings returns the differences in a limit that depend on neither plan nor route.
 func compareSettings(p pair) []Difference {
 	was, is, at := p.old, p.new, p.new.Source.First
-	when := differs("conditions", describeWhen(was), describeWhen(is), effect(!was.Implies(is), !is.Implies(was)), at("when"))
+	when := differs("conditions", describeWhen(was), describeWhen(is), effect(!was.Implies(is), !is.Implies(was)),
+		at("when"))
 	if when.visibility = withoutValues; when.Effect == Neutral {
 		when.After = when.Before
 	} else if when.Before == when.After {
@@ -143,7 +144,8 @@ func (c *comparison) compareFailures(p pair) (all []Difference) {
 		was, is := &c.oldSpots[i], &c.newSpots[i]
 		return modes{mode(c.old, p.old, was), mode(c.new, p.new, is)}, p.old.Covers(was) && p.new.Covers(is)
 	}) {
-		d := differs("store failure, on "+g.requests(), g.key.before, g.key.after, Neutral, p.new.Source.First("on_store_failure"))
+		d := differs("store failure, on "+g.requests(), g.key.before, g.key.after, Neutral,
+			p.new.Source.First("on_store_failure"))
 		d.visibility = internal
 		all = append(all, d)
 	}

@@ -96,7 +96,8 @@ func (c *comparison) compareCapacity() {
 	}
 	byPlan(c.plans, func(plan string) []Difference {
 		was, is := c.old.Weight(plan), c.new.Weight(plan)
-		d := differs("weight under load", fmt.Sprint(was), fmt.Sprint(is), effect(is > was, is < was), c.new.Source.Key("plans"))
+		d := differs("weight under load", fmt.Sprint(was), fmt.Sprint(is), effect(is > was, is < was),
+			c.new.Source.Key("plans"))
 		d.visibility = internal
 		return []Difference{d}
 	}, func(d Difference, a Audience) {

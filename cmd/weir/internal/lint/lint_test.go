@@ -38,7 +38,10 @@ var cases = map[string][]struct{ policy, failing, passing, says string }{
 		{"limits: {a: {rate: 10/s, burst: @}}", "49", "50", "under five seconds"},
 		{"limits: {a: {rate: 100/min, algorithm: @}}", "token_bucket", "sliding_log", "only repeats"},
 		{"limits: {a: {rate: 1/s, burst: 9, plans: {anonymous: {rate: 1/s, burst: @}}}}", "4", "5", "plan anonymous"},
-		{"limits: {a: {rate: 1/s, burst: 9, next: {rate: 2/s, burst: @, steps: {from: 2027-03-01}}}}", "9", "10", "next of a"},
+		{
+			"limits: {a: {rate: 1/s, burst: 9, next: {rate: 2/s, burst: @, steps: {from: 2027-03-01}}}}",
+			"9", "10", "next of a",
+		},
 	},
 	"shared-bucket": {
 		{"limits: {all: {rate: 9/s, per: global}@}", "", ", each: {rate: 1/s}", "all callers share"},
@@ -52,7 +55,10 @@ var cases = map[string][]struct{ policy, failing, passing, says string }{
 	},
 	"algorithm-mismatch": {
 		{"limits: {token-bucket: {rate: 60/min@}}", "", ", burst: 10", "it is a sliding_window"},
-		{"limits: {a: {rate: 1/s, description: A Sliding Window., algorithm: @}}", "fixed_window", "sliding_log", "description"},
+		{
+			"limits: {a: {rate: 1/s, description: A Sliding Window., algorithm: @}}",
+			"fixed_window", "sliding_log", "description",
+		},
 		{"limits: {a: {rate: 6/min, burst: @}}", "1", "2", "as a leaky_bucket does"},
 	},
 	"caller-chosen-key": {
@@ -70,8 +76,14 @@ var cases = map[string][]struct{ policy, failing, passing, says string }{
 		},
 	},
 	"inverted-plans": {
-		{"plans: [free, pro] | limits: {a: {rate: 60/min, plans: {pro: {rate: @}}}}" + promises, "3000/h", "2/s", "gives pro"},
-		{"plans: [pro, free] | limits: {a: {rate: 2/s, plans: {free: @}}}" + promises, "unlimited", "{rate: 1/s}", "gives pro"},
+		{
+			"plans: [free, pro] | limits: {a: {rate: 60/min, plans: {pro: {rate: @}}}}" + promises,
+			"3000/h", "2/s", "gives pro",
+		},
+		{
+			"plans: [pro, free] | limits: {a: {rate: 2/s, plans: {free: @}}}" + promises,
+			"unlimited", "{rate: 1/s}", "gives pro",
+		},
 		{"plans: [@] | limits: {a: {rate: 2/s, plans: {x: {rate: 1/s}}}}" + promises, "y, x", "x, y", "gives x"},
 		{"plans: [free, x] | limits: {a: {rate: 2/s, plans: {x: {rate: @}}}}" + promises, "1/s", "0/s", "gives x"},
 	},
@@ -81,16 +93,24 @@ var cases = map[string][]struct{ policy, failing, passing, says string }{
 		{"routes: {a: {match: @, exempt: true}, b: /v1/b} | limits: {l: {rate: 1/s, routes: b}}", "/v1/", "/v2/", "exempt"},
 	},
 	"short-notice": {
-		{"limits: {a: {rate: 9/s, next: {rate: 1/s, announced: 2027-01-04, steps: {from: @}}}}", "2027-01-31", "2027-02-01", "27d"},
+		{
+			"limits: {a: {rate: 9/s, next: {rate: 1/s, announced: 2027-01-04, steps: {from: @}}}}",
+			"2027-01-31", "2027-02-01", "27d",
+		},
 		{"limits: {a: {rate: 9/s, next: {rate: @, steps: {from: 2027-01-05}}}}", "1/s", "10/s", "when callers were told"},
 		{"limits: {a: {rate: 9/s, next: {rate: 1/s, steps: {from: 2027-01-05}@}}}", "", ", emergency: An outage.", "told"},
 		{
-			"changes: {notice: @} | limits: {a: {rate: 9/s, next: {rate: 1/s, announced: 2027-01-04, steps: {from: 2027-02-08}}}}",
+			"changes: {notice: @} | " +
+				"limits: {a: {rate: 9/s, next: {rate: 1/s, announced: 2027-01-04, steps: {from: 2027-02-08}}}}",
 			"6w", "5w", "owed 42d",
 		},
 	},
-	"no-override-path": {{"plans: [pro] | limits: {a: {rate: 1/s}} | terms: {sla: false}@", "", " | overrides: {how: Ask.}", "more"}},
-	"sla-unstated":     {{"plans: [pro] | limits: {a: {rate: 1/s}} | overrides: {how: Ask.}@", "", " | terms: {sla: true}", "promise"}},
+	"no-override-path": {{
+		"plans: [pro] | limits: {a: {rate: 1/s}} | terms: {sla: false}@", "", " | overrides: {how: Ask.}", "more",
+	}},
+	"sla-unstated": {{
+		"plans: [pro] | limits: {a: {rate: 1/s}} | overrides: {how: Ask.}@", "", " | terms: {sla: true}", "promise",
+	}},
 }
 
 func TestEachRuleFailsPassesAndIsWaived(t *testing.T) {
@@ -123,7 +143,9 @@ limits:
 lint: {waive: {rule: shared-bucket, limit: a, reason: We know.}}`) {
 		got = append(got, strings.TrimSpace(f.Place+" "+f.Rule+" "+f.Limit))
 	}
-	want := []string{"weir.yaml:1:21 ietf-only-headers", "weir.yaml:4:23 shared-bucket b", "weir.yaml:4:38 no-burst-headroom b"}
+	want := []string{
+		"weir.yaml:1:21 ietf-only-headers", "weir.yaml:4:23 shared-bucket b", "weir.yaml:4:38 no-burst-headroom b",
+	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}

@@ -125,7 +125,8 @@ func (l *layer) setNotes(p *policy.Policy, s size) {
 		fmt.Sprintf("That is what Weir admits under %s, and a quarter more.", strings.Join(s.limits, " plus ")),
 		"Callers who share an address, or have an override, can be refused early. List their addresses with --allow.",
 	}
-	if unlimited := slices.DeleteFunc(s.unlimited, func(plan string) bool { return plan == otherPlan }); len(unlimited) > 0 {
+	unlimited := slices.DeleteFunc(s.unlimited, func(plan string) bool { return plan == otherPlan })
+	if len(unlimited) > 0 {
 		l.Notes = append(l.Notes, "So can those on a plan with no such rate: "+printable(strings.Join(unlimited, ", "))+".")
 	}
 	if l.DryRun {

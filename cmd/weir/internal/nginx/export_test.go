@@ -34,7 +34,8 @@ func export(t *testing.T, text string, o Options) (config, notes string, err err
 func startLayer(t *testing.T, text, behind string, allow ...netip.Prefix) (addr string) {
 	t.Helper()
 	addr = testenv.FreeAddr(t)
-	config, _, err := export(t, text, Options{"all", netip.MustParseAddrPort(addr), netip.MustParseAddrPort(behind), allow})
+	config, _, err := export(t, text,
+		Options{"all", netip.MustParseAddrPort(addr), netip.MustParseAddrPort(behind), allow})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -71,7 +72,9 @@ func TestNginxRefusesAsWeirWould(t *testing.T) {
 			t.Errorf("%s: %+v", request, got)
 		}
 	}
-	for _, request := range []string{"GET /healthz", "HEAD /healthz", "PUT /Files/7/raw/", "GET cdn.test/x", "GET /a%22%3B%20$b%7D/c"} {
+	for _, request := range []string{
+		"GET /healthz", "HEAD /healthz", "PUT /Files/7/raw/", "GET cdn.test/x", "GET /a%22%3B%20$b%7D/c",
+	} {
 		if got := send(t, addr, request); got.status != http.StatusOK {
 			t.Errorf("%s has no rate in Weir, but got %+v", request, got)
 		}
@@ -121,7 +124,8 @@ func TestPartsFitAServerOfOnesOwn(t *testing.T) {
 	addr := testenv.FreeAddr(t)
 	outer, _, _ := export(t, slow, Options{Part: "http"})
 	inner, _, _ := export(t, slow, Options{Part: "server"})
-	startNginx(t, addr, fmt.Sprintf("%sserver { listen %s;\n%slocation / { proxy_pass http://%s; } }", outer, addr, inner, startAPI(t, ok)))
+	startNginx(t, addr,
+		fmt.Sprintf("%sserver { listen %s;\n%slocation / { proxy_pass http://%s; } }", outer, addr, inner, startAPI(t, ok)))
 	if got := admitted(t, addr, "GET /"); got != 6 {
 		t.Errorf("admitted %d, want 6", got)
 	}
@@ -179,7 +183,8 @@ func TestLayerPassesWhatWeirAdmits(t *testing.T) {
 			kind := []string{"token_bucket", "sliding_window", "sliding_log", "fixed_window", "leaky_bucket"}[r.IntN(5)]
 			return fmt.Sprintf("{algorithm: %s, %s, %s, plans: {pro: {%s}}}", kind, numbers(), where, numbers())
 		}
-		text := fmt.Sprintf("plans: [free, pro]\nroutes: {a: /a}\nlimits:\n  a: %s\n  rest: %s\n", limit("routes: a"), limit("except: a"))
+		text := fmt.Sprintf("plans: [free, pro]\nroutes: {a: /a}\nlimits:\n  a: %s\n  rest: %s\n", limit("routes: a"),
+			limit("except: a"))
 		config, _, err := export(t, text, Options{Part: "all"})
 		if err != nil {
 			t.Fatal(err)
@@ -189,7 +194,9 @@ func TestLayerPassesWhatWeirAdmits(t *testing.T) {
 			gate.WithCaller(func(*http.Request) (gate.Caller, bool) { return caller, true }))
 		layer, control := readLimitReq(config), readLimitReq(config)
 		control.rate, control.burst = control.rate/2, control.burst/2
-		requests := []*http.Request{httptest.NewRequest(http.MethodGet, "/a", nil), httptest.NewRequest(http.MethodGet, "/b", nil)}
+		requests := []*http.Request{
+			httptest.NewRequest(http.MethodGet, "/a", nil), httptest.NewRequest(http.MethodGet, "/b", nil),
+		}
 		for range 20 {
 			now = now.Add(time.Duration(r.IntN(1500)) * time.Millisecond)
 			for _, request := range requests {

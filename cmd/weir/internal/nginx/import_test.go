@@ -41,27 +41,27 @@ func importClean(t *testing.T, path string) (text, warned string, err error) {
 
 // randomConfig gives each limit_req a zone of its own, too slow to refill during a test.
 func randomConfig(r *rand.Rand, addr, api string) string {
-	var zones strings.Builder
+	var zones, text strings.Builder
 	count := 0
-	limits := func() (text string) {
+	limits := func() (rules string) {
 		for range r.IntN(5) / 2 {
 			count++
 			fmt.Fprintf(&zones, "limit_req_zone $binary_remote_addr zone=z%d:64k rate=1r/m;\n", count)
-			text += fmt.Sprintf("limit_req zone=z%d burst=%d nodelay; ", count, 1+r.IntN(8))
+			rules += fmt.Sprintf("limit_req zone=z%d burst=%d nodelay; ", count, 1+r.IntN(8))
 		}
-		return text
+		return rules
 	}
-	text := limits() + "set_real_ip_from 127.0.0.1; real_ip_header X-Real-IP;\n"
+	text.WriteString(limits() + "set_real_ip_from 127.0.0.1; real_ip_header X-Real-IP;\n")
 	for _, name := range []string{"one.test", "two.test"} {
-		text += fmt.Sprintf("server { listen %s; server_name %s; %s\n", addr, name, limits())
+		fmt.Fprintf(&text, "server { listen %s; server_name %s; %s\n", addr, name, limits())
 		for _, match := range []string{"/", "= /a/x", "/a/", "^~ /a/b/", "/a/b/c/", "= /", "/b/"} {
 			if match == "/" || r.IntN(2) == 0 {
-				text += fmt.Sprintf("  location %s { %sproxy_pass http://%s; }\n", match, limits(), api)
+				fmt.Fprintf(&text, "  location %s { %sproxy_pass http://%s; }\n", match, limits(), api)
 			}
 		}
-		text += "}\n"
+		text.WriteString("}\n")
 	}
-	return zones.String() + text
+	return zones.String() + text.String()
 }
 
 func TestImportAdmitsWhatNginxDoes(t *testing.T) {
@@ -121,7 +121,8 @@ func TestImport(t *testing.T) {
 		},
 	} {
 		text, warned, err := importClean(t, writeFile(t, t.TempDir(), "nginx.conf", c.config))
-		if err != nil || !strings.Contains(text, c.has) || !strings.Contains(warned, c.warning) || c.warning == "" && warned != "" {
+		if err != nil || !strings.Contains(text, c.has) || !strings.Contains(warned, c.warning) ||
+			c.warning == "" && warned != "" {
 			t.Errorf("%s\nwant %q and the warning %q, got %v and\n%s%s", c.config, c.has, c.warning, err, warned, text)
 		}
 	}
@@ -156,7 +157,8 @@ func TestImportRefuses(t *testing.T) {
 		strings.Repeat("#", maxSize+1):         "over 4 MiB",
 		strings.Repeat("location /a {}", 2001): "over 2000 locations",
 	} {
-		if _, _, err := Import(writeFile(t, t.TempDir(), "nginx.conf", config)); err == nil || !strings.Contains(err.Error(), want) {
+		_, _, err := Import(writeFile(t, t.TempDir(), "nginx.conf", config))
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.60s: got %v, want %q", config, err, want)
 		}
 	}
@@ -164,8 +166,10 @@ func TestImportRefuses(t *testing.T) {
 
 func FuzzImport(f *testing.F) {
 	f.Add(randomConfig(rand.New(rand.NewPCG(1, 1)), "80", "api"))
-	f.Add("limit_req_zone $arg_k$http_a zone=z:1m rate=7r/m; server { server_name a; location = /a { limit_req zone=z burst=1; } }")
-	f.Add(zoneZ + "upstream a { server b; } map $a $b { default 1; } location /a { a_by_lua_block { x = {} } " + useZ + "}")
+	f.Add("limit_req_zone $arg_k$http_a zone=z:1m rate=7r/m; " +
+		"server { server_name a; location = /a { limit_req zone=z burst=1; } }")
+	f.Add(zoneZ + "upstream a { server b; } map $a $b { default 1; } " +
+		"location /a { a_by_lua_block { x = {} } " + useZ + "}")
 	f.Fuzz(func(t *testing.T, config string) {
 		if strings.Contains(config, "include") {
 			t.Skip("it would read this machine's files")

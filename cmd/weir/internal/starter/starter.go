@@ -111,7 +111,7 @@ func ParseRate(text string) (policy.Rate, error) {
 	return rate, err
 }
 
-// burstFor allows a spike of twelve seconds, a fifth of a longer window, and at least the few calls that one page makes.
+// burstFor allows a spike of twelve seconds, a fifth of a longer window, and at least the few calls of one page.
 func burstFor(rate policy.Rate) int64 {
 	burst := max(int64(math.Ceil(12*float64(rate.Amount)/rate.Window.Seconds())), rate.Amount/5, min(10, 2*rate.Amount))
 	if burst == rate.Amount {
