@@ -120,7 +120,7 @@ func TestDraftsServeWithTheirCompanions(t *testing.T) {
 		w := httptest.NewRecorder()
 		g.Handler(http.NotFoundHandler()).ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/", nil))
 		enforced := w.Header().Get("X-RateLimit-Limit") != ""
-		err := g.Close()
+		err = g.Close()
 		if err != nil || w.Code != http.StatusNotFound || enforced != strings.Contains(given, "existing=none") {
 			t.Errorf("%s: status %d, headers %v, %v", given, w.Code, w.Header(), err)
 		}
