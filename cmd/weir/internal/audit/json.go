@@ -86,14 +86,14 @@ func entries(n *yaml.Node) (keys []string, values map[string]*yaml.Node) {
 	for i, value := range n.Content {
 		key := strconv.Itoa(i)
 		id := cmp.Or(publish.Get(value, "name"), publish.Get(value, "plan"), publish.Get(value, "code"))
-		if isMap(n) {
-			if i%2 == 0 {
-				continue
-			}
+		switch {
+		case isMap(n) && i%2 == 0:
+			continue
+		case isMap(n):
 			key = n.Content[i-1].Value
-		} else if id != nil {
+		case id != nil:
 			key = id.Value
-		} else if publish.Get(value, "amount") != nil {
+		case publish.Get(value, "amount") != nil:
 			key = "(other plans)"
 		}
 		if values[key] != nil {

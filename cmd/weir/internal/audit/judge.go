@@ -124,7 +124,7 @@ type question struct {
 
 // answer confirms a claim, refutes it or lists it as unmatched.
 func (a *auditor) answer(q question) {
-	at, text := q.statement.line, q.written
+	at, text := q.line, q.written
 	if q.tag == "td" {
 		text = strings.TrimPrefix(q.column+": "+text, ": ")
 	}
@@ -154,7 +154,7 @@ func (a *auditor) answer(q question) {
 		a.unmatched(at, text, "it reads as an example, advice or history, and no such limit is enforced")
 	case q.noun != "" && !a.isUnit(q.noun) && q.topic.limits == nil && !aboutLimits.MatchString(q.lower):
 		a.unmatched(at, text, fmt.Sprintf("no limit counts %q", q.noun))
-	case q.unlimited && q.tag != "td" && q.plan == "" && q.topic.isEmpty():
+	case q.unlimited && q.tag != "td" && q.plan == "" && q.isEmpty():
 		a.unmatched(at, text, "it does not say which plan or endpoint has no limit")
 	default:
 		a.refute(q, candidates)
@@ -169,7 +169,7 @@ func (a *auditor) refute(q question, candidates []*fact) {
 	if q.plan != "" {
 		said += " for " + q.plan
 	}
-	at := q.statement.line
+	at := q.line
 	if q.measure == burst && len(candidates) == 0 {
 		if q.measure = rate; len(a.candidates(q)) > 0 {
 			f := a.candidates(q)[0]
@@ -196,7 +196,7 @@ func (a *auditor) refute(q question, candidates []*fact) {
 
 // candidates returns the facts that a claim could be about, the likeliest first.
 func (a *auditor) candidates(q question) []*fact {
-	isAhead := isFuture.MatchString(q.lower) || slices.ContainsFunc(q.statement.context, isFuture.MatchString)
+	isAhead := isFuture.MatchString(q.lower) || slices.ContainsFunc(q.context, isFuture.MatchString)
 	isNamed := func(f *fact) bool { return slices.Contains(q.topic.limits, f.limit) }
 	facts := slices.DeleteFunc(slices.Clone(a.facts), func(f *fact) bool {
 		return f.measure != q.measure || f.coming && !isAhead ||
@@ -239,7 +239,7 @@ func (a *auditor) mayMean(q question, l *policy.Limit) bool {
 	case isGeneral(l):
 		return q.routes == nil || !q.routes[0].Exempt && !slices.Contains(l.Except, q.routes[0])
 	}
-	return q.topic.isEmpty()
+	return q.isEmpty()
 }
 
 func (a *auditor) isUnit(noun string) bool {
@@ -295,7 +295,7 @@ func (q question) distance(f *fact) float64 {
 	}{
 		{q.topic.limits != nil && !slices.Contains(q.topic.limits, f.limit), 8},
 		{q.span != f.span && q.amount != f.amount, 4},
-		{q.topic.isEmpty() && f.limit != nil && !isGeneral(f.limit), 2},
+		{q.isEmpty() && f.limit != nil && !isGeneral(f.limit), 2},
 		{f.documented, 1},
 		{q.span != f.span, 0.5},
 	} {

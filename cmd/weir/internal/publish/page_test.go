@@ -69,7 +69,7 @@ limits:
 capacity: {max_in_flight: 775}`)
 	page := New(p)
 	for _, out := range []string{must(page.Markdown()), must(page.JSON()), must(OpenAPI(p, []byte(shop)))} {
-		for _, private := range strings.Fields("771 772 773 774 775 trial initech 192.0.2 sesame 10.77 X-Inner") {
+		for private := range strings.FieldsSeq("771 772 773 774 775 trial initech 192.0.2 sesame 10.77 X-Inner") {
 			if strings.Contains(out, private) {
 				t.Errorf("%q is published in:\n%s", private, out)
 			}

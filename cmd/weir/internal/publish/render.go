@@ -28,7 +28,8 @@ var (
 	pageTemplate = template.Must(template.New("page").Funcs(template.FuncMap{
 		"text": text, "code": code, "number": Number, "span": Span, "date": Date, "decimal": decimal, "list": list,
 		"endpoints": endpoints, "attribute": attribute, "table": table, "sharing": sharing,
-		"response": response, "named": named, "algorithm": algorithm, "startDay": startDay, "indent": indent, "agreed": agreed,
+		"response": response, "named": named, "algorithm": algorithm, "startDay": startDay,
+		"indent": indent, "agreed": agreed,
 		"codes": func(items []string) []string { return each(items, code) },
 	}).Parse(pageSource))
 
