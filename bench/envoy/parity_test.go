@@ -67,7 +67,8 @@ func same(ours, theirs *rls.RateLimitResponse) bool {
 
 func checkBothOutcomes(t *testing.T, refused int) {
 	t.Helper()
-	if t.Logf("%d of %d calls were over a limit", refused, callsPerRun); min(refused, callsPerRun-refused) < callsPerRun/10 {
+	t.Logf("%d of %d calls were over a limit", refused, callsPerRun)
+	if min(refused, callsPerRun-refused) < callsPerRun/10 {
 		t.Error("that is too one-sided to prove much")
 	}
 }
@@ -179,9 +180,17 @@ descriptors:
 		body string
 		want int
 	}{
-		{about("second"), 200}, {about("minute"), 200}, {about("hour"), 200},
-		{about("day"), 200}, {about("day"), 429}, {about("none"), 200},
-		{"", 400}, {"{", 400}, {`{"domain": "d"}`, 400}, {`{"descriptors": [{}]}`, 400}, {`{"domian": "d"}`, 400},
+		{about("second"), 200},
+		{about("minute"), 200},
+		{about("hour"), 200},
+		{about("day"), 200},
+		{about("day"), 429},
+		{about("none"), 200},
+		{"", 400},
+		{"{", 400},
+		{`{"domain": "d"}`, 400},
+		{`{"descriptors": [{}]}`, 400},
+		{`{"domian": "d"}`, 400},
 	} {
 		var answers [2]rls.RateLimitResponse
 		for i, s := range []*server{weir, reference} {
