@@ -63,18 +63,21 @@ func newRoot() *cobra.Command {
 		Short: "Weir limits the rate of requests to an API",
 		Example: `  weir demo
   weir serve --upstream http://localhost:3000 --limit 100/min`,
+		Version:           thisBuild().String(),
 		SilenceErrors:     true,
 		SilenceUsage:      true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return readEnvironment(cmd.Flags()) },
 	}
-	root.SetUsageTemplate(usageTemplate)
+	root.SetVersionTemplate("{{.Version}}\n")
+	root.Flags().Bool("version", false, "print which release this is")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %q", err, cmd.CommandPath()+" --help")
 	})
 	root.AddCommand(
 		newAudit(), newCost(), newDemo(), newDiff(), newDocs(), newExplain(), newExport(), newInit(), newKeys(), newLint(),
-		newOverride(), newReplay(), newReset(), newServe(), newTune(), newUsage(),
+		newOverride(), newReplay(), newReset(), newServe(), newTune(), newUsage(), newVersion(),
 	)
+	addHelp(root)
 	return root
 }
 
@@ -117,18 +120,3 @@ func printTable(w io.Writer, header string, rows [][]string) error {
 	}
 	return table.Flush()
 }
-
-// usageTemplate puts the examples last, where they stay on the screen.
-const usageTemplate = `Usage:
-  {{if .HasAvailableSubCommands}}{{.CommandPath}} COMMAND [flags]
-
-Commands:{{range .Commands}}{{if .IsAvailableCommand}}
-  {{rpad .Name .NamePadding}} {{.Short}}{{end}}{{end}}{{else}}{{.UseLine}}{{end}}
-
-Flags:
-{{.Flags.FlagUsagesWrapped 100}}
-Each flag is also an environment variable: --store-timeout is WEIR_STORE_TIMEOUT.
-{{if .HasExample}}
-Examples:
-{{.Example}}
-{{end}}`

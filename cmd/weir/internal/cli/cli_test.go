@@ -74,8 +74,8 @@ func TestWrongCalls(t *testing.T) {
 		{"", "demo --admin :0", `--admin: :0 is open to other machines.*no token`},
 		{"WEIR_TOKEN=hunter2 hunter2", good, `WEIR_TOKEN: .*no spaces`},
 		{"WEIR_DATA=kept", good + " --store redis://" + free, `WEIR_DATA and --store both keep`},
-		{"", good + " --data bad.yaml", `(?s)data directory.*bad.yaml`},
-		{"", serve + " --policy bad.yaml --data kept", `(?m)^bad.yaml:2:\d+: `},
+		{"", good + " --data bad.yaml", `--data: .*data directory.*bad.yaml`},
+		{"", serve + " --policy bad.yaml --data kept", `--policy: .*\nbad.yaml:2:\d+: `},
 		{"", serve, `needs limits.*--limit.*--policy`},
 		{"WEIR_POLICY=a.yaml", good, `--limit and WEIR_POLICY both`},
 		{"", serve + " --limit 100", `--limit: .*100`},
@@ -149,15 +149,6 @@ func TestDemoMovesOffTakenPorts(t *testing.T) {
 	if code != 0 || !strings.Contains(stdout, "429") || strings.Contains(stdout, taken) ||
 		strings.Count(stderr, taken+" is taken") != 2 {
 		t.Errorf("exit code %d, stdout %q, stderr %q", code, stdout, stderr)
-	}
-}
-
-func TestHelpEndsInExamples(t *testing.T) {
-	for _, line := range []string{"", "--help", "serve --help", "help demo"} {
-		code, stdout, _ := run(t, line)
-		if code != 0 || !regexp.MustCompile(`\nExamples:\n(  .*weir .*\n)+$`).MatchString(stdout) {
-			t.Errorf("weir %s: exit code %d, stdout:\n%s", line, code, stdout)
-		}
 	}
 }
 
