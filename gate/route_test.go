@@ -117,3 +117,30 @@ limits: {logins: {when: {route: login}, rate: 1/h}}`)
 	a.want(429, "GET /files/..%2Flogin")
 	a.want(200, "GET /files/a")
 }
+
+// wantTarget sends a target byte for byte, which net/url would otherwise escape afresh.
+func (a *api) wantTarget(status int, target string) reply {
+	a.t.Helper()
+	r := a.request("GET /")
+	r.URL.Opaque = target
+	got := a.send(r)
+	if got.status != status {
+		a.t.Fatalf("%s: got %d, want %d\n%s", target, got.status, status, got.body)
+	}
+	return got
+}
+
+func TestTargetWithNoPathIsRefused(t *testing.T) {
+	a := startBefore(t, proxyTo(t, echo), "routes: {login: /login}\nlimits: {login: {routes: [login], rate: 1/h}}")
+	a.wantTarget(200, "http://api.test/login").by("login")
+	a.wantTarget(400, "x:http://api.test/login").says("invalid_request")
+	a.wantTarget(400, "http:login").says("invalid_request")
+}
+
+func TestEscapedSlashSurvivesABareByte(t *testing.T) {
+	a := startBefore(t, proxyTo(t, echo), `
+routes: {search: "/v1/{kind}/search"}
+limits: {search: {routes: [search], rate: 1/h}}`)
+	a.wantTarget(200, "/v1/a%2Fb|c/search").by("search").says("/v1/a%2Fb%7Cc/search")
+	a.wantTarget(429, "/x%2Fy^/../v1/a/search")
+}

@@ -25,7 +25,7 @@ func (e *Enforcer) Handler(next http.Handler) http.Handler {
 			x.admission.refuse(w, err)
 			return
 		}
-		removeDotSegments(r)
+		pinPath(r)
 		x.metering = newMetering(&x.admission, r)
 		defer x.finish()
 		next.ServeHTTP(x, r)
@@ -34,13 +34,12 @@ func (e *Enforcer) Handler(next http.Handler) http.Handler {
 	})
 }
 
-// removeDotSegments sees to it that the upstream cannot resolve them to another path than was judged.
-func removeDotSegments(r *http.Request) {
-	if !strings.Contains(r.URL.Path, "/.") {
+// pinPath sees to it that the upstream gets the path that was judged: with its escapes, and no dot segments to resolve.
+func pinPath(r *http.Request) {
+	if r.URL.RawPath == "" && !strings.Contains(r.URL.Path, "/.") {
 		return
 	}
-	sent := r.URL.EscapedPath()
-	if cleaned := route.RemoveDotSegments(sent); cleaned != sent {
+	if cleaned := route.RemoveDotSegments(route.SentPath(r.URL)); cleaned != r.URL.EscapedPath() {
 		u := *r.URL
 		u.RawPath = cleaned
 		u.Path, _ = url.PathUnescape(cleaned) // it was a valid encoding, and has only lost whole segments

@@ -110,7 +110,10 @@ func (e *Enforcer) inquire(v *version, j *Judgement, req *Request) inquiry {
 func (e *Enforcer) judge(v *version, req *Request, j *Judgement) *Error {
 	r := req.HTTP
 	j.Policy, j.Client, j.Plan = v.policy, e.clientOf(req, v.resolver), policy.Anonymous
-	j.Matches = v.policy.Table.Match(j.Matches, r.Method, r.Host, r.URL.EscapedPath())
+	if r.URL.Opaque != "" { // such as x:http://host/login, which has no path here, and has one once it is passed on
+		return invalid("The request's target must be a path that starts with a slash, or a whole URL.")
+	}
+	j.Matches = v.policy.Table.Match(j.Matches, r.Method, r.Host, route.SentPath(r.URL))
 	if len(j.Matches) > 0 {
 		j.Route = v.policy.Routes[j.Matches[0].Route]
 		j.Exempt = j.Route.Exempt && j.Matches[0].AsSent

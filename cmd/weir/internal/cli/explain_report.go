@@ -88,7 +88,7 @@ type skippedLimit struct {
 
 func explain(r *http.Request, j *enforce.Judgement, now time.Time) *explanation {
 	e := &explanation{
-		Method: r.Method, Host: r.Host, Path: r.URL.EscapedPath(), IP: j.Client.Key,
+		Method: r.Method, Host: r.Host, Path: route.SentPath(r.URL), IP: j.Client.Key,
 		Exempt: j.Exempt, Preflight: j.Preflight, Caller: explainCaller(j), Plan: explainPlan(j),
 		Routes: []explainedRoute{}, Limits: []explainedLimit{}, NotApplied: []skippedLimit{},
 		Query: explainQuery(j), Capacity: explainCapacity(j),

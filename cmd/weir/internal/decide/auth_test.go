@@ -89,3 +89,9 @@ limits:
 		return strings.Contains(a.log.String(), "limits=later\n")
 	})
 }
+
+func TestAuthJudgesThePathThatTheGatewayPassesOn(t *testing.T) {
+	a := newAPI(t, "routes: {login: /login}\nlimits: {login: {routes: [login], rate: 1/h}}", "")
+	a.send(200, forwarded("/v1/auth", "POST /login", "192.0.2.1"))
+	a.send(429, forwarded("/v1/auth", "POST /x%2Fy|/../login", "192.0.2.1"))
+}
