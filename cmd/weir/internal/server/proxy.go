@@ -50,6 +50,11 @@ func newProxy(upstream *url.URL, timeout time.Duration, logger *slog.Logger) *pr
 			r.Out.Host = r.In.Host
 			// ReverseProxy drops the parameters that it cannot parse, such as those after a semicolon.
 			r.Out.URL.RawQuery = r.In.URL.RawQuery
+			// After an upgrade to HTTP/2, the connection would carry requests that Weir never sees.
+			if strings.Contains(strings.ToLower(r.Out.Header.Get("Upgrade")), "h2c") {
+				r.Out.Header.Del("Upgrade")
+				r.Out.Header.Del("Connection")
+			}
 			// This comes after the headers named in Connection are removed, so a caller cannot drop these.
 			judgement := enforce.JudgementFrom(r.In.Context())
 			setForwardingHeaders(r, judgement)
