@@ -71,11 +71,11 @@ func standings(limits []enforce.Applied) []standing {
 	shown := make([]standing, 0, len(limits))
 	for i := range limits {
 		applied := &limits[i]
-		if applied.Limit.Shadow || applied.Terms.Unlimited {
+		if !applied.Enforced() {
 			continue
 		}
 		s := standing{Name: applied.Limit.Name}
-		if result := &applied.Result; !applied.Limit.Secondary && !result.Uncounted {
+		if result := &applied.Result; applied.ShowsNumbers() {
 			reset := (algo.Duration(result.Reset) + time.Second - 1) / time.Second
 			s.numbers = &numbers{Limit: result.Size, Remaining: result.Remaining, Reset: int64(reset)}
 		}
@@ -153,7 +153,8 @@ func (in *input) ip() netip.Addr {
 
 // caller is nil if no attribute has a value, which leaves the policy's sources to tell who calls.
 func (in *input) caller() *identity.Identity {
-	caller, known := identity.Identity{Source: "attributes"}, false
+	caller, seen := identity.Identity{Source: "attributes"}, map[policy.Attr]bool{}
+	known := false
 	in.members("attributes", func(name, path string, raw json.RawMessage) {
 		const unknown = "is not an attribute; choose from tenant, user, key, plan and attr.NAME"
 		attr, err := policy.ParseAttr(name)
@@ -162,7 +163,11 @@ func (in *input) caller() *identity.Identity {
 			return
 		}
 		value, _ := read[string](in, path, raw, "must be a string")
-		known = known || value != ""
+		if seen[attr] {
+			in.reject(path, "is given twice, in different letter case")
+		}
+		value = strings.TrimSpace(value) // as every source does
+		seen[attr], known = true, known || value != ""
 		switch attr.Kind {
 		case policy.AttrTenant:
 			caller.Tenant = value

@@ -38,6 +38,7 @@ func TestCheckKnowsItsCaller(t *testing.T) {
 		{`{"headers": {"x-api-key": "k-1"}}`, "9"},
 		{`{"headers": {"X-API-Key": ["k-1"]}, "attributes": {"tenant": ""}}`, "8"},
 		{`{"attributes": {"tenant": "acme", "plan": "Pro"}}`, "7"},
+		{`{"attributes": {"tenant": " acme", "plan": "pro\n"}}`, "6"},
 		{`{"attributes": {"tenant": "globex"}, "headers": {"X-API-Key": "k-1"}}`, "1"},
 		{`{"ip": "192.0.2.1", "headers": {"X-API-Key": "made up"}}`, "1"},
 		{`{"ip": "[::ffff:192.0.2.1]:99", "headers": {"X-Forwarded-For": "192.0.2.9"}}`, "0"},
@@ -64,6 +65,16 @@ response: {body: {error: slow down}}`, "")
 func TestCheckShowsNoHiddenNumbers(t *testing.T) {
 	a := newAPI(t, "limits: {abuse: {rate: 5/h, secondary: true}, trial: {rate: 1/h, mode: shadow}}", "")
 	a.post(200, "/v1/check", "{}").says(`"limits":[{"name":"abuse"}]`)
+}
+
+func TestCheckHidesAnnouncedNumbersThatStillRunInShadow(t *testing.T) {
+	a := newAPI(t, "limits: {api: {rate: 1/h, burst: 5, next: {rate: 1/h, burst: 2, steps: [{from: 2031-01-01}]}}}", "")
+	a.post(200, "/v1/check", "{}").says(`"limits":[{"name":"api","limit":5,"remaining":4,"reset":3600}]`)
+}
+
+func TestCheckRefusesAnAttributeGivenTwice(t *testing.T) {
+	newAPI(t, twoAnHour, "").post(400, "/v1/check", `{"attributes": {"Tenant": "acme", "tenant": "globex"}}`).
+		says("attributes.tenant", "twice")
 }
 
 func TestRefusalsThatWaitingCannotHelp(t *testing.T) {

@@ -185,6 +185,7 @@ components:
           description: >-
             Who calls: `tenant`, `user`, `key`, `plan` and any `attr.NAME`.
             They are believed, and the policy's sources are not asked.
+            `key` is an id, which is stored and logged; a credential belongs in `headers`.
           additionalProperties: {type: string, nullable: true}
         cost: {$ref: "#/components/schemas/Cost"}
         hold:
