@@ -93,6 +93,11 @@ func newEnforcer(c Config) *Enforcer {
 	}
 }
 
+// DataError says that Config.DataDir cannot be used, and not that the policy is at fault.
+type DataError struct{ error }
+
+func (e *DataError) Unwrap() error { return e.error }
+
 // join opens what the fleet shares. It comes after the policy is read, so that a bad file touches nothing.
 func (e *Enforcer) join(c Config) (*Enforcer, error) {
 	var err error
@@ -101,7 +106,7 @@ func (e *Enforcer) join(c Config) (*Enforcer, error) {
 	})
 	if err != nil {
 		e.current.Load().identifier.Close()
-		return nil, err
+		return nil, &DataError{err}
 	}
 	isQuota := func(l *policy.Limit) bool { return l.Own.Rule.Kind == algo.Quota }
 	if i := slices.IndexFunc(e.Policy().Limits, isQuota); i >= 0 && !e.fleet.Durable() && !c.Transient {

@@ -14,6 +14,7 @@ import (
 	"github.com/weir/weir/cmd/weir/internal/access"
 	"github.com/weir/weir/cmd/weir/internal/server"
 	"github.com/weir/weir/gate"
+	"github.com/weir/weir/internal/enforce"
 	"github.com/weir/weir/redisstore"
 )
 
@@ -116,14 +117,16 @@ func (c *serveCommand) openGate(options []gate.Option) (g *gate.Gate, err error)
 		rate, _ := json.Marshal(c.limit) // a string always encodes
 		g, err = gate.Parse(fmt.Appendf(nil, `{"limits": {"default": {"rate": %s, "per": "ip"}}}`, rate), options...)
 	}
-	switch {
+	switch _, inData := errors.AsType[*enforce.DataError](err); {
 	case err == nil:
 		return g, nil
-	case c.policy != "" && c.data == "":
+	case inData:
+		return nil, blame(c.flags, "data", err)
+	case c.policy != "":
 		// Each located error gets a line to itself, which editors can follow.
 		return nil, blame(c.flags, "policy", fmt.Errorf("cannot use the file:\n%w", err))
 	default:
-		return nil, fmt.Errorf("cannot start:\n%w", err) // the error names its file or directory
+		return nil, blame(c.flags, "limit", err)
 	}
 }
 
