@@ -115,7 +115,7 @@ func (f *keyFile) next() (keyRow, error) {
 		if err := f.checkText(row.cells); err != nil {
 			return row, err
 		}
-		row.digest, err = rowDigest(cellAt(row.cells, f.key), cellAt(row.cells, f.hash))
+		row.digest, err = f.digestOf(row.cells)
 		return row, err
 	}
 }
@@ -137,7 +137,8 @@ func (f *keyFile) checkText(cells []string) error {
 	return nil
 }
 
-func rowDigest(key, hexHash string) (digest, error) {
+func (l *keyLayout) digestOf(cells []string) (digest, error) {
+	key, hexHash := unescapeFormula(cellAt(cells, l.key)), cellAt(cells, l.hash)
 	switch {
 	case key == "" && hexHash == "":
 		return digest{}, errors.New("the row has no key")

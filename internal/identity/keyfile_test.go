@@ -63,6 +63,19 @@ func TestKeyFileAsPeopleSaveIt(t *testing.T) {
 	}
 }
 
+func TestApostropheBeforeAFormulaIsNoPartOfAKey(t *testing.T) {
+	r := newRig(t, keySource(writeFile(t, "keys.csv", "key,user\n'-abc,'+44\n'def,'t Hart\n")))
+	wantCaller(t, r.who("-abc"), &Identity{Key: KeyID("-abc"), User: "+44", Source: "api_key keys.csv:2"})
+	wantCaller(t, r.who("'def"), &Identity{Key: KeyID("'def"), User: "'t Hart", Source: "api_key keys.csv:3"})
+}
+
+func TestMissingKeyFileNamesItsSource(t *testing.T) {
+	_, err := openKeyTable(policy.APIKey{File: t.TempDir() + "/gone.csv"})
+	if err == nil || !regexp.MustCompile(`api_key.*gone\.csv`).MatchString(err.Error()) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestKeyFileFaults(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                  ":1: found no header",

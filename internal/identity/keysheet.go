@@ -102,7 +102,7 @@ func (s *keySheet) eachRecord(visit func(record)) {
 
 func (s *keySheet) removeRows(key digest) {
 	s.eachRecord(func(r record) {
-		if d, err := rowDigest(cellAt(r.cells, s.key), cellAt(r.cells, s.hash)); err == nil && d == key {
+		if d, err := s.digestOf(r.cells); err == nil && d == key {
 			clear(s.lines[r.first : r.last+1])
 		}
 	})

@@ -2,8 +2,10 @@ package identity
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"path/filepath"
 	"slices"
@@ -31,6 +33,9 @@ func openKeyTable(config policy.APIKey) (*keyTable, error) {
 	t := &keyTable{config: config, byID: map[uint64]*keyEntry{}}
 	var err error
 	t.version, err = readText(config.File, maxKeyFile, t.read)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("the api_key source has no file, which weir keys add would create: %w", err)
+	}
 	return t, err
 }
 
