@@ -78,6 +78,8 @@ func ParseAttr(text string) (Attr, error) {
 	case !fieldName.MatchString(name), a.Kind <= AttrHeader && !headerName.MatchString(name):
 		return Attr{}, fmt.Errorf("%s cannot follow %s.; use letters, digits, _ and -, with dots between words",
 			quote(name), kind)
+	case a.Kind == AttrHeader && strings.EqualFold(name, "Host"):
+		return Attr{}, fmt.Errorf("%s would always be missing, since servers keep Host apart; write host", quote(text))
 	case a.Kind == AttrHeader:
 		a.Name = textproto.CanonicalMIMEHeaderKey(name)
 	case a.Kind == AttrCustom:

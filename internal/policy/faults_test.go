@@ -42,6 +42,7 @@ var faults = []struct{ text, want string }{
 	{api("rate: 1/s, burst: 1.5"), `2:27: burst: "1.5" is not a whole number`},
 	{api("rate: 1/s, burst: 1,000"), "2:29: inside { } a comma ends the value"},
 	{api("rate: 1/s, per: usr"), `2:25: per: unknown attribute "usr"; did you mean "user"?`},
+	{api("rate: 1/s, per: header.host"), `2:25: per: "header.host" would always be missing`},
 	{api("rate: 1/s, quota: 1/day"), "2:20: rate and quota cannot share a limit"},
 	{api("rate: 1/s, burst: 2, algorithm: sliding_log"), "2:20: sliding_log has no burst"},
 	{api("rate: 1/s, burst: 2, algorithm: token-bucket"), `2:41: algorithm: unknown value "token-bucket"; did you mean`},
