@@ -1,14 +1,11 @@
 package nginx
 
 import (
-	"fmt"
 	"io"
 	"log/slog"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -26,23 +23,12 @@ func writeFile(t testing.TB, dir, name, text string) (path string) {
 	return path
 }
 
-// startNginx runs nginx with this text in its http block, and returns once it listens on addr.
+// startNginx also fails the test if nginx warns of anything in the text.
 func startNginx(t *testing.T, addr, text string) {
 	t.Helper()
-	program, dir, paths := testenv.Program(t, "nginx"), t.TempDir(), ""
-	for _, kind := range []string{"client_body", "proxy", "fastcgi", "uwsgi", "scgi"} {
-		paths += kind + "_temp_path temp;\n"
+	if output := testenv.StartNginx(t, addr, text).Output(); strings.Contains(output, "[warn]") {
+		t.Fatalf("nginx wrote:\n%s\nof:\n%s", output, text)
 	}
-	writeFile(t, dir, "nginx.conf", fmt.Sprintf(
-		"daemon off; master_process off; pid nginx.pid; events {}\nhttp {\naccess_log off;\n%s%s}\n", paths, text))
-	process := testenv.Start(t, exec.Command(program, "-e", "stderr", "-p", dir, "-c", "nginx.conf"))
-	testenv.Eventually(t, "nginx on "+addr, func() bool {
-		if process.Exited() || strings.Contains(process.Output(), "[warn]") {
-			t.Fatalf("nginx wrote:\n%s\nof:\n%s", process.Output(), text)
-		}
-		conn, err := net.Dial("tcp", addr)
-		return err == nil && conn.Close() == nil
-	})
 }
 
 func startAPI(t *testing.T, handler http.Handler) (addr string) {
