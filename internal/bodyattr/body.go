@@ -67,7 +67,11 @@ func Read(r *http.Request) (*Body, error) {
 	}
 	var err error
 	b.data, err = io.ReadAll(io.LimitReader(r.Body, maxSize+1))
-	r.Body = replayed{io.MultiReader(bytes.NewReader(b.data), r.Body), r.Body}
+	rest := io.Reader(r.Body)
+	if err != nil { // net/http says only once that a body was cut short, and then that it has ended
+		rest = failed{err}
+	}
+	r.Body = replayed{io.MultiReader(bytes.NewReader(b.data), rest), r.Body}
 	_, overServersLimit := errors.AsType[*http.MaxBytesError](err)
 	switch {
 	case len(b.data) > maxSize:
@@ -89,6 +93,10 @@ type replayed struct {
 	io.Reader
 	io.Closer
 }
+
+type failed struct{ err error }
+
+func (f failed) Read([]byte) (int, error) { return 0, f.err }
 
 func (b *Body) readHeader(h http.Header) error {
 	for _, encoding := range h.Values("Content-Encoding") {
