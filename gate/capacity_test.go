@@ -53,7 +53,8 @@ limits:
 		a.want(200, "GET /health")
 		running.Close()
 		a.queueHas(0, 0)
-		a.shows("window 2/2, bucket 2/2, log 2/2, quota 2/2, slots 3/3")(a.enforcer().Usage(t.Context(), a.query("tenant=acme")))
+		unused := a.shows("window 2/2, bucket 2/2, log 2/2, quota 2/2, slots 3/3")
+		unused(a.enforcer().Usage(t.Context(), a.query("tenant=acme")))
 	})
 }
 
@@ -79,6 +80,37 @@ func TestPlacesComeBackAndOutliveAReload(t *testing.T) {
 	if got := <-waited; got.status != http.StatusOK {
 		t.Errorf("the request that waited got %d", got.status)
 	}
+}
+
+func TestCallerWithABodyLeavesTheQueueOrKeepsTheBody(t *testing.T) {
+	upstream := http.NewServeMux()
+	upstream.HandleFunc("GET /hold", slow)
+	upstream.HandleFunc("POST /", echo)
+	a := startBefore(t, upstream, "capacity: {max_in_flight: 1, max_wait: 1min}\nlimits: {api: {rate: 9/h}}")
+	_, running := a.open(200, "GET /hold")
+	ctx, leave := context.WithCancel(t.Context())
+	go a.send(a.request("POST / unwanted").WithContext(ctx))
+	a.queueHas(1, 1)
+	leave()
+	a.queueHas(1, 0)
+	a.comesTo(1)
+
+	waited := make(chan reply)
+	go func() { waited <- a.send(a.request("POST / wanted")) }()
+	a.queueHas(1, 1)
+	running.Close()
+	(<-waited).says("/wanted")
+}
+
+func TestDelayedCallerWithABodyFreesItsSlotOnLeaving(t *testing.T) {
+	a := start(t, "limits: {slots: {concurrency: 1}, paced: {rate: 1/min, max_wait: 1min}}")
+	a.want(200, "GET /")
+	a.comesTo(0)
+	ctx, leave := context.WithCancel(t.Context())
+	go a.send(a.request("POST / unwanted").WithContext(ctx))
+	a.comesTo(1)
+	leave()
+	a.comesTo(0)
 }
 
 const reserved = `

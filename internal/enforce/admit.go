@@ -95,7 +95,13 @@ func (e *Enforcer) charge(req *Request, a *Admission) *Error {
 	noteResults(a.Limits, ops, results)
 	e.reportShadows(a)
 
-	if delay := engine.Delay(ops, results); a.Allowed && engine.Sleep(req.HTTP.Context(), delay) != nil {
+	delay := engine.Delay(ops, results)
+	if a.Allowed && delay > 0 && canReadAhead(req.HTTP) {
+		turn := time.Now().Add(delay)
+		readAhead(req.HTTP)
+		delay = time.Until(turn)
+	}
+	if a.Allowed && engine.Sleep(req.HTTP.Context(), delay) != nil {
 		// The turn is forfeited, and the slots are not.
 		if a.Finish(Outcome{}); req.Hold > 0 {
 			_ = e.Settle(a.charges, Outcome{})

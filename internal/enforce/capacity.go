@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/algo"
+	"github.com/weir/weir/internal/bodyattr"
 	"github.com/weir/weir/internal/fair"
 	"github.com/weir/weir/internal/policy"
 	"github.com/weir/weir/internal/route"
@@ -31,7 +32,8 @@ func (e *Enforcer) shareCapacity(v *version) {
 		v.queue = e.queue
 	}
 	if c.Fleet != nil {
-		v.fleetOps = []store.Op{fleetOp("all", c.Fleet.MaxInFlight), fleetOp("uncritical", c.Fleet.MaxInFlight-c.Fleet.Reserve)}
+		all := c.Fleet.MaxInFlight
+		v.fleetOps = []store.Op{fleetOp("all", all), fleetOp("uncritical", all-c.Fleet.Reserve)}
 	}
 }
 
@@ -73,6 +75,9 @@ func (q *inquiry) level() fair.Level {
 // enter waits for the request's turn at the upstream, and sheds it if none comes.
 func (e *Enforcer) enter(ctx context.Context, v *version, a *Admission) *Error {
 	if v.queue != nil {
+		if canReadAhead(a.request) && v.queue.Full() {
+			readAhead(a.request)
+		}
 		attribute, value := a.Subject()
 		place, refusal := v.queue.Enter(ctx, fair.Request{
 			Tenant: attribute + "=" + value, Weight: v.policy.Weight(a.Plan), Level: a.Level,
@@ -99,6 +104,18 @@ func (e *Enforcer) enter(ctx context.Context, v *version, a *Admission) *Error {
 		return errUndecided
 	}
 	return nil
+}
+
+// maxReadAhead bounds what a request holds in memory while it waits.
+const maxReadAhead = 64 << 10
+
+func canReadAhead(r *http.Request) bool {
+	return r.ProtoMajor == 1 && r.ContentLength > 0 && r.ContentLength <= maxReadAhead && r.Header["Expect"] == nil
+}
+
+// readAhead comes before a wait, since net/http sees an HTTP/1 caller leave only once the body has been read.
+func readAhead(r *http.Request) {
+	_, _ = bodyattr.Read(r) // the handler still gets every byte, and a broken connection ends the context
 }
 
 // shed refuses a request that its limits had admitted, and gives back all that they charged.
