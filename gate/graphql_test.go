@@ -24,7 +24,7 @@ func startGraphQL(t *testing.T, settings string, proxied bool) *api {
 	write(t, filepath.Join(dir, "weir.yaml"), `
 routes: {graphql: {match: /graphql, graphql: {schema: schema.graphql, `+settings+`}}}
 limits: {points: {routes: graphql, cost: graphql, rate: 10/s, burst: 100}}`)
-	var upstream http.Handler = http.HandlerFunc(twoBooks)
+	var upstream http.Handler = twoBooks
 	if proxied {
 		upstream = proxyTo(t, twoBooks)
 	}
@@ -34,7 +34,8 @@ limits: {points: {routes: graphql, cost: graphql, rate: 10/s, burst: 100}}`)
 var twoBooks = model(`{"data":{"books":{"nodes":[{"title":"a"},{"title":"b"}]}},"extensions":{"own":1}}`)
 
 func books(first int) (line, header string) {
-	return fmt.Sprintf(`POST /graphql {"query":"{books(first:%d){nodes{title}}}"}`, first), "Content-Type: application/json"
+	line = fmt.Sprintf(`POST /graphql {"query":"{books(first:%d){nodes{title}}}"}`, first)
+	return line, "Content-Type: application/json"
 }
 
 type costs struct {
@@ -95,6 +96,10 @@ func TestWrongQueryGetsGraphQLErrorsAndCostsNothing(t *testing.T) {
 		line, asJSON := books(first)
 		a.want(400, line, asJSON).says(`"errors"`).says(code)
 	}
+	line, asJSON := books(1)
+	a.want(400, line+strings.Repeat(" ", 1<<20), asJSON).says(`"errors"`).says("query_too_large")
+	a.want(400, line, asJSON, "Content-Encoding: gzip").says("unpriceable_request")
+	a.want(400, line, asJSON+"; charset=utf-16").says("unpriceable_request")
 	a.comesTo(0)
 }
 

@@ -36,7 +36,7 @@ func (q *inquiry) priceQuery(pricers map[*policy.Route]*graphqlcost.Pricer) *Err
 		if !q.req.Blind || !isRead(q.req.HTTP.Method) {
 			body, err := q.readBody(named.Name)
 			if err != nil {
-				return err
+				return unpriceable(err)
 			}
 			text = body.Bytes()
 		}
@@ -47,6 +47,17 @@ func (q *inquiry) priceQuery(pricers map[*policy.Route]*graphqlcost.Pricer) *Err
 		return nil
 	}
 	return nil
+}
+
+// unpriceable gives a body that cannot be read the status and code that any other request with no price gets.
+func unpriceable(err *Error) *Error {
+	switch {
+	case err.Status == http.StatusRequestEntityTooLarge:
+		return &Error{Status: http.StatusBadRequest, Code: graphqlcost.CodeTooLarge, Detail: err.Detail}
+	case err.Status < http.StatusInternalServerError:
+		return &Error{Status: http.StatusBadRequest, Code: graphqlcost.CodeUnpriceable, Detail: err.Detail}
+	}
+	return err
 }
 
 // costOf returns what the request is charged before its answer is known.
@@ -132,7 +143,8 @@ func (a *Admission) costReport(actual int64, known bool) *graphqlcost.Report {
 	var tightest *Applied
 	for i := range a.Limits {
 		applied := &a.Limits[i]
-		if applied.Limit.Cost.GraphQL && applied.ShowsNumbers() && (tightest == nil || applied.Result.Tighter(&tightest.Result)) {
+		shown := applied.Limit.Cost.GraphQL && applied.ShowsNumbers()
+		if shown && (tightest == nil || applied.Result.Tighter(&tightest.Result)) {
 			tightest = applied
 		}
 	}

@@ -36,9 +36,9 @@ func pick(members []member, name string) (json.RawMessage, *Error) {
 		switch {
 		case looseName(m.name) != loose:
 		case m.name != name:
-			return nil, refuse(codeUnpriceable, "the key %.100q must be spelt %q", m.name, name)
+			return nil, refuse(CodeUnpriceable, "the key %.100q must be spelt %q", m.name, name)
 		case value != nil:
-			return nil, refuse(codeUnpriceable, "the key %q is given twice", name)
+			return nil, refuse(CodeUnpriceable, "the key %q is given twice", name)
 		default:
 			value = m.value
 		}

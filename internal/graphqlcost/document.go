@@ -30,7 +30,7 @@ func syntaxError(err error) *Error {
 
 func parseDocument(text string) (*document, *Error) {
 	if len(text) > maxQueryBytes {
-		return nil, refuse(codeTooLarge, "the query is longer than %d KiB", maxQueryBytes>>10)
+		return nil, refuse(CodeTooLarge, "the query is longer than %d KiB", maxQueryBytes>>10)
 	}
 	source := &ast.Source{Input: text}
 	tokens, err := countTokens(source)
@@ -65,7 +65,7 @@ func parseDocument(text string) (*document, *Error) {
 			return nil, err
 		}
 		if depth > maxDepth {
-			return nil, refuse(codeTooLarge, "the query nests fields %d deep, and the limit is %d", depth, maxDepth)
+			return nil, refuse(CodeTooLarge, "the query nests fields %d deep, and the limit is %d", depth, maxDepth)
 		}
 	}
 	for _, f := range parsed.Fragments {
@@ -89,12 +89,12 @@ func countTokens(source *ast.Source) (int, *Error) {
 			return count, nil
 		case lexer.Name, lexer.Int, lexer.Float:
 			if len(token.Value) > maxNameBytes {
-				return 0, refuse(codeTooLarge, "line %d: a name or number is longer than %d characters",
+				return 0, refuse(CodeTooLarge, "line %d: a name or number is longer than %d characters",
 					token.Pos.Line, maxNameBytes)
 			}
 		}
 	}
-	return 0, refuse(codeTooLarge, "the query has more than %d tokens", maxTokens)
+	return 0, refuse(CodeTooLarge, "the query has more than %d tokens", maxTokens)
 }
 
 // checker visits each selection of a document once.

@@ -21,10 +21,11 @@ const (
 	maxSteps      = 250_000
 )
 
+// The codes of an Error.
 const (
 	codeInvalid     = "invalid_query"
-	codeTooLarge    = "query_too_large"
-	codeUnpriceable = "unpriceable_request"
+	CodeTooLarge    = "query_too_large"
+	CodeUnpriceable = "unpriceable_request"
 	codeTooDear     = "cost_exceeds_limit"
 )
 
@@ -130,7 +131,7 @@ func (p *Pricer) priceCall(c call, steps *budget) (operation, *Error) {
 	}
 	if doc == nil || c.hasID {
 		if p.maxCost == 0 {
-			return operation{}, refuse(codeUnpriceable, "the text of this persisted query is unknown; send the text alone")
+			return operation{}, refuse(CodeUnpriceable, "the text of this persisted query is unknown; send the text alone")
 		}
 		if doc == nil {
 			return operation{cost: p.maxCost, root: &selection{}, opaque: true}, nil
@@ -165,7 +166,7 @@ func (p *Pricer) documentOf(c call, steps *budget) (*document, *Error) {
 	hash := hashOf(c.query)
 	if c.hash != "" && c.hash != hash {
 		// An upstream that believed it would later run this text for the price of another.
-		return nil, refuse(codeUnpriceable, "sha256Hash is not the SHA-256 hash of the query")
+		return nil, refuse(CodeUnpriceable, "sha256Hash is not the SHA-256 hash of the query")
 	}
 	doc := p.documents.get(hash)
 	if doc == nil {
@@ -183,7 +184,7 @@ type budget int
 
 func (b *budget) spend(steps int) *Error {
 	if *b += budget(steps); *b > maxSteps {
-		return refuse(codeTooLarge, "the request takes more than %d steps to price; split it", maxSteps)
+		return refuse(CodeTooLarge, "the request takes more than %d steps to price; split it", maxSteps)
 	}
 	return nil
 }

@@ -20,11 +20,11 @@ type request struct {
 
 func readRequest(r *http.Request, body []byte) (request, *Error) {
 	if len(body)+len(r.URL.RawQuery) > MaxRequestBytes {
-		return request{}, refuse(codeTooLarge, "the request is longer than %d KiB", MaxRequestBytes>>10)
+		return request{}, refuse(CodeTooLarge, "the request is longer than %d KiB", MaxRequestBytes>>10)
 	}
 	isWebSocket := func(protocols string) bool { return strings.Contains(fold(protocols), "websocket") }
 	if slices.ContainsFunc(r.Header.Values("Upgrade"), isWebSocket) || r.Method == http.MethodConnect {
-		return request{}, refuse(codeUnpriceable, "operations sent over a WebSocket cannot be priced; use GET or POST")
+		return request{}, refuse(CodeUnpriceable, "operations sent over a WebSocket cannot be priced; use GET or POST")
 	}
 	inURL, err := readURL(r.URL.RawQuery)
 	if err != nil {
@@ -38,14 +38,14 @@ func readRequest(r *http.Request, body []byte) (request, *Error) {
 		return request{calls: []call{inURL}}, nil
 	}
 	if inURL.namesQuery() {
-		return request{}, refuse(codeUnpriceable, "the request has a query in its URL and a body too; send one of them")
+		return request{}, refuse(CodeUnpriceable, "the request has a query in its URL and a body too; send one of them")
 	}
 	mediaType, err := mediaTypeOf(r.Header)
 	if err != nil {
 		return request{}, err
 	}
 	if body = bytes.TrimPrefix(body, []byte(byteOrderMark)); !utf8.Valid(body) {
-		return request{}, refuse(codeUnpriceable, "the body is not UTF-8")
+		return request{}, refuse(CodeUnpriceable, "the body is not UTF-8")
 	}
 	if mediaType == "application/graphql" {
 		inURL.query, inURL.variablesInDoubt = string(body), len(inURL.variables) > 0
@@ -58,22 +58,22 @@ func readRequest(r *http.Request, body []byte) (request, *Error) {
 	// Clients repeat the name in the URL for the sake of logs.
 	differs := func(c call) bool { return inURL.operationName != "" && inURL.operationName != c.operationName }
 	if len(inURL.variables) > 0 || slices.ContainsFunc(req.calls, differs) {
-		return request{}, refuse(codeUnpriceable, "variables and operationName belong in the body, with the query")
+		return request{}, refuse(CodeUnpriceable, "variables and operationName belong in the body, with the query")
 	}
 	return req, nil
 }
 
 func mediaTypeOf(header http.Header) (string, *Error) {
 	if coding := strings.Join(header.Values("Content-Encoding"), ","); coding != "" && fold(coding) != "identity" {
-		return "", refuse(codeUnpriceable, "a compressed body cannot be priced; send it without Content-Encoding")
+		return "", refuse(CodeUnpriceable, "a compressed body cannot be priced; send it without Content-Encoding")
 	}
 	mediaType, params, err := mime.ParseMediaType(strings.Join(header.Values("Content-Type"), ","))
 	known := []string{"application/json", "application/graphql", "application/graphql+json"}
 	if err != nil || !slices.Contains(known, mediaType) {
-		return "", refuse(codeUnpriceable, "the Content-Type must be application/json or application/graphql")
+		return "", refuse(CodeUnpriceable, "the Content-Type must be application/json or application/graphql")
 	}
 	if !slices.Contains([]string{"", "utf-8", "utf8"}, fold(params["charset"])) {
-		return "", refuse(codeUnpriceable, "the charset must be UTF-8")
+		return "", refuse(CodeUnpriceable, "the charset must be UTF-8")
 	}
 	return mediaType, nil
 }
@@ -81,13 +81,13 @@ func mediaTypeOf(header http.Header) (string, *Error) {
 func readURL(rawQuery string) (call, *Error) {
 	values, err := url.ParseQuery(rawQuery)
 	if err != nil {
-		return call{}, refuse(codeUnpriceable, "the URL's parameters cannot be read; escape each ; and %%")
+		return call{}, refuse(CodeUnpriceable, "the URL's parameters cannot be read; escape each ; and %%")
 	}
 	var members []member
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		for _, value := range values[name] {
 			if !utf8.ValidString(value) {
-				return call{}, refuse(codeUnpriceable, "the URL's parameters are not UTF-8")
+				return call{}, refuse(CodeUnpriceable, "the URL's parameters are not UTF-8")
 			}
 			text, _ := json.Marshal(value) // a string always encodes
 			members = append(members, member{name: name, value: text})
@@ -110,7 +110,7 @@ func readJSON(body []byte) (request, *Error) {
 	case len(items) == 0:
 		return request{}, refuse(codeInvalid, "the batch is empty")
 	case len(items) > maxBatch:
-		return request{}, refuse(codeTooLarge, "the batch has %d operations, and the limit is %d", len(items), maxBatch)
+		return request{}, refuse(CodeTooLarge, "the batch has %d operations, and the limit is %d", len(items), maxBatch)
 	}
 	for _, item := range items {
 		members, ok := membersOf(item.value, '{')

@@ -26,13 +26,13 @@ func bindVariables(op *ast.OperationDefinition, given []member) (map[string]*var
 	seen := map[string]bool{}
 	for _, m := range given {
 		if seen[m.name] {
-			return nil, refuse(codeUnpriceable, "the variable %.100q is given twice", m.name)
+			return nil, refuse(CodeUnpriceable, "the variable %.100q is given twice", m.name)
 		}
 		seen[m.name] = true
 		if v := variables[m.name]; v != nil {
 			v.given = m.value
 		} else if name, isVariant := folded[fold(m.name)]; isVariant {
-			return nil, refuse(codeUnpriceable, "the variable %.100q must be spelt %q", m.name, name)
+			return nil, refuse(CodeUnpriceable, "the variable %.100q must be spelt %q", m.name, name)
 		}
 	}
 	return variables, nil
@@ -65,7 +65,7 @@ func (p *planner) resolve(value *ast.Value) (*ast.Value, *Error) {
 // decode turns valid JSON into the value that a literal would be. The text of a string never bears on a price.
 func (p *planner) decode(decoder *json.Decoder, depth int) (*ast.Value, *Error) {
 	if depth > maxDepth {
-		return nil, refuse(codeTooLarge, "a variable nests more than %d deep", maxDepth)
+		return nil, refuse(CodeTooLarge, "a variable nests more than %d deep", maxDepth)
 	}
 	if err := p.steps.spend(2); err != nil {
 		return nil, err
@@ -78,7 +78,7 @@ func (p *planner) decode(decoder *json.Decoder, depth int) (*ast.Value, *Error) 
 		return &ast.Value{Kind: ast.StringValue}, nil
 	case json.Number:
 		if len(token) > maxNameBytes {
-			return nil, refuse(codeTooLarge, "a variable has a number longer than %d characters", maxNameBytes)
+			return nil, refuse(CodeTooLarge, "a variable has a number longer than %d characters", maxNameBytes)
 		}
 		return &ast.Value{Kind: ast.FloatValue, Raw: token.String()}, nil
 	case json.Delim:
