@@ -11,6 +11,7 @@ import (
 	"github.com/weir/weir/gate"
 	"github.com/weir/weir/internal/control"
 	"github.com/weir/weir/internal/enforce"
+	"github.com/weir/weir/internal/identity"
 	"github.com/weir/weir/internal/policy"
 	"github.com/weir/weir/internal/seal"
 )
@@ -148,6 +149,39 @@ func TestOverrideThatNoLongerFitsIsIgnored(t *testing.T) {
 	}
 }
 
+func TestOverrideCanBeReplacedAndRemovedAfterThePolicyRespellsIt(t *testing.T) {
+	a := start(t, "identify: {ipv6_prefix: 128}\nlimits: {api: {rate: 1/h}}")
+	a.set(override("api", "ip=127.0.0.1", "5/h"))
+	a.set(override("api", "ip=2001:db8::1", "5/h"))
+	write(t, a.path, "limits: {API: {rate: 1/h}}")
+	must(t, a.Reload())
+	a.set(override("API", "ip=127.0.0.1", "3/h"))
+	a.allows(3, "GET /")
+	for _, subject := range []string{"ip=127.0.0.1", "ip=2001:db8::1"} {
+		if err := a.enforcer().RemoveOverride(t.Context(), control.Record{Limit: "API", Subject: subject}); err != nil {
+			t.Errorf("%s: %v", subject, err)
+		}
+	}
+	if stored := a.enforcer().Fleet().Overrides().All; len(stored) > 0 {
+		t.Errorf("%d overrides are left", len(stored))
+	}
+}
+
+func TestKeyGivenInPlaceOfItsIDIsRefusedAndNotStored(t *testing.T) {
+	a := start(t, byKey+"limits: {api: {rate: 9/h, per: key}}")
+	const secret = "secret-of-ann"
+	_, set := a.enforcer().SetOverride(t.Context(), override("api", "key="+secret, "5/h"))
+	_, reset := a.enforcer().Reset(t.Context(), a.query("key="+secret), "ops", "")
+	for _, err := range []*enforce.Error{set, reset} {
+		if err == nil || !strings.Contains(err.Detail, identity.KeyID(secret)) || strings.Contains(err.Detail, secret) {
+			t.Errorf("got %v, want an error with the key's id alone", err)
+		}
+	}
+	if records, err := a.enforcer().Fleet().Audit(t.Context(), 1); err != nil || len(records) > 0 {
+		t.Errorf("the audit trail is %v, %v", records, err)
+	}
+}
+
 const layered = byKey + `
 plans: [free]
 endpoints: {usage: /rate_limit}
@@ -190,16 +224,16 @@ func TestCallersReadTheirOwnStandingForFree(t *testing.T) {
 	a := start(t, layered)
 	a.set(override("api", "tenant=acme", "30/h"))
 	a.want(http.StatusOK, "GET /", ann)
-	own := func(headers ...string) (usage *enforce.Usage, _ *enforce.Error) {
+	own := func(headers ...string) (usage *enforce.Usage) {
 		body := a.want(http.StatusOK, "GET /rate_limit", headers...).has("Cache-Control: no-store").body
 		if strings.Contains(body, "launch") {
 			t.Errorf("the reason for an override is shown: %s", body)
 		}
 		must(t, json.Unmarshal([]byte(body), &usage))
-		return usage, nil
+		return usage
 	}
-	a.shows("api 29/30, seat 4/5")(own(ann))
-	a.shows("api 1/1, seat 5/5, guests 7/7")(own())
+	a.shows("api 29/30, seat 4/5")(own(ann), nil)
+	a.shows("api 1/1, seat 5/5, guests 7/7")(own(), nil)
 	a.allows(49, "GET /rate_limit", ann).by("endpoints.usage")
 	a.want(http.StatusOK, "GET /", ann).has("X-RateLimit-Remaining: 3")
 }

@@ -62,7 +62,10 @@ func (q *inquiry) overridden(limit *policy.Limit, base *policy.Terms) (*policy.T
 	}
 	caller, grain := q.caller(), q.grain(perOf(limit, base))
 	for _, subject := range [...]Subject{
-		{Key: caller.Key}, {Tenant: caller.Tenant, User: caller.User}, {User: caller.User}, {Tenant: caller.Tenant},
+		{Key: caller.Key},
+		{Tenant: caller.Tenant, User: caller.User},
+		{User: caller.User},
+		{Tenant: caller.Tenant},
 		{IP: q.Client.Key},
 	} {
 		o := q.overrides.byLimit[limit][subject]
@@ -125,7 +128,34 @@ func (e *Enforcer) SetOverride(ctx context.Context, o control.Override) (control
 		return o, invalid("Under %q, %v has no count of its own, so the override would never apply. "+
 			"Name the subject as the limit's per does.", limit.Name, subject)
 	}
+	if earlier := e.storedOverride(o.Limit, o.Subject); earlier != nil {
+		o.Limit = earlier.Limit // or it would not be replaced
+	}
 	return o, controlError(e.fleet.Set(ctx, o))
+}
+
+// storedOverride finds an override even if the policy has since changed the letter case of its limit.
+func (e *Enforcer) storedOverride(limit, subject string) *control.Override {
+	for _, o := range e.fleet.Overrides().All {
+		if o.Subject == subject && strings.EqualFold(o.Limit, limit) {
+			return o
+		}
+	}
+	return nil
+}
+
+// Fits reports whether the policy in force would still take o, whatever its dates.
+func (e *Enforcer) Fits(o *control.Override) bool {
+	v := e.current.Load()
+	limit, err := v.policy.Limit(o.Limit)
+	if err != nil || !limit.Overridable {
+		return false
+	}
+	if _, err := limit.Restate(limit.Own, o.Numbers); err != nil {
+		return false
+	}
+	subject, wrong := v.overrideSubject(o.Subject)
+	return wrong == nil && subject.String() == o.Subject && v.canOwn(subject, limit)
 }
 
 // overrideSubject takes the subjects that a caller cannot choose, and that overridden looks for.
@@ -142,8 +172,10 @@ func (v *version) overrideSubject(text string) (Subject, *Error) {
 
 // canOwn reports whether, on some plan, the limit keeps a count that is the subject's alone.
 func (v *version) canOwn(s Subject, limit *policy.Limit) bool {
-	j := v.judgementOf(s)
-	first, _ := j.callerAttr()
+	first := policy.AttrTenant
+	if s.Tenant == "" { // it takes a search of the key file
+		first, _ = v.judgementOf(s).callerAttr()
+	}
 	owned := func(terms *policy.Terms) bool {
 		var g grain
 		for _, attr := range perOf(limit, terms) {
@@ -171,8 +203,14 @@ func (e *Enforcer) RemoveOverride(ctx context.Context, r control.Record) *Error 
 	if err != nil {
 		return invalid("%v", err)
 	}
-	subject, _ = v.resolve(subject) // it may be a network from before ipv6_prefix changed
+	// As written it may be an address or a network from before ipv6_prefix changed.
+	if e.storedOverride(r.Limit, subject.String()) == nil {
+		subject, _ = v.resolve(subject)
+	}
 	r.Subject, r.Time = subject.String(), e.now().UTC()
+	if o := e.storedOverride(r.Limit, r.Subject); o != nil {
+		r.Limit = o.Limit
+	}
 	return controlError(e.fleet.Remove(ctx, r))
 }
 

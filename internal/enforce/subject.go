@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weir/weir/internal/identity"
 	"github.com/weir/weir/internal/policy"
 )
 
@@ -106,8 +107,11 @@ func (s Subject) String() string {
 	return strings.Join(parts, ",")
 }
 
-// resolve gives the subject its address as keys have it.
+// resolve gives the subject its address as keys have it. It refuses an API key, which would be stored and logged.
 func (v *version) resolve(s Subject) (Subject, *Error) {
+	if id := identity.KeyID(s.Key); s.Key != "" && v.identifier.Find("", "", id) != nil {
+		return s, invalid("The subject has the API key itself; name it by its id, as key=%s.", id)
+	}
 	if addr, err := netip.ParseAddr(s.IP); err == nil {
 		s.IP = v.resolver.Key(addr)
 	} else if prefix, err := netip.ParsePrefix(s.IP); err == nil && v.resolver.Key(prefix.Addr()) != s.IP {

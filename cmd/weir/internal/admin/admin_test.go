@@ -113,9 +113,11 @@ func TestOverrides(t *testing.T) {
 	r.want("GET /v1/audit", 200, `"remove".*"over".*"set".*globex.*"set".*acme`)
 	r.want("GET /v1/audit?subject=tenant=acme&count=1", 200, `^[^}]*"set"[^}]*acme[^}]*}}\]`)
 
-	r.must(os.WriteFile(r.policy, []byte("limits:\n  api: {quota: 5/day}\n"), 0o600))
-	r.must(r.enforcer.Reload())
-	r.want("GET /v1/overrides", 200, `"state":"ignored"`)
+	for _, changed := range []string{"{quota: 5/day}", "{rate: 100/min, burst: 20, per: ip}"} {
+		r.must(os.WriteFile(r.policy, []byte("limits:\n  api: "+changed), 0o600))
+		r.must(r.enforcer.Reload())
+		r.want("GET /v1/overrides", 200, `"state":"ignored"`)
+	}
 }
 
 func TestUsageAndReset(t *testing.T) {

@@ -40,13 +40,9 @@ type Trail struct {
 	Records []control.Record `json:"records"`
 }
 
-func withState(o *control.Override, p *policy.Policy, now time.Time) Override {
-	limit, err := p.Limit(o.Limit)
-	if err == nil {
-		_, err = limit.Restate(limit.Own, o.Numbers)
-	}
+func (a *api) withState(o *control.Override, now time.Time) Override {
 	switch {
-	case err != nil || !limit.Overridable:
+	case !a.enforcer.Fits(o):
 		return Override{*o, "ignored"}
 	case now.Before(o.Starts):
 		return Override{*o, "scheduled"}
@@ -68,7 +64,7 @@ func (a *api) listOverrides(w http.ResponseWriter, r *http.Request) *enforce.Err
 	now := time.Now()
 	for _, o := range fleet.Overrides().All {
 		if wanted(o.Limit, o.Subject) && (o.Expires.IsZero() || now.Before(o.Expires)) {
-			list.Overrides = append(list.Overrides, withState(o, a.enforcer.Policy(), now))
+			list.Overrides = append(list.Overrides, a.withState(o, now))
 		}
 	}
 	writeJSON(w, list)
@@ -101,7 +97,7 @@ func (a *api) setOverride(w http.ResponseWriter, r *http.Request) *enforce.Error
 	}
 	a.logger.Info("override set",
 		"limit", o.Limit, "subject", o.Subject, "numbers", o.String(), "reason", o.Reason, "by", o.By)
-	writeJSON(w, Stored{withState(&o, a.enforcer.Policy(), time.Now()), a.enforcer.Fleet().Durable()})
+	writeJSON(w, Stored{a.withState(&o, time.Now()), a.enforcer.Fleet().Durable()})
 	return nil
 }
 
