@@ -22,8 +22,9 @@ func (p *prefetcher) Apply(ctx context.Context, call store.Call, out []store.Res
 		}
 	case store.Settle:
 		for i := range call.Ops {
-			// A share may have paid for one op while an outage had another counted locally.
-			if op := &call.Ops[i]; op.Prefetch > 0 || op.Charge.Local != call.Ops[0].Charge.Local {
+			// An op from a receipt has no Prefetch, so the table is asked. And a share may
+			// have paid for one op while an outage had another counted locally.
+			if op := &call.Ops[i]; p.purseOf(op, false) != nil || op.Charge.Local != call.Ops[0].Charge.Local {
 				return p.settle(ctx, call, out)
 			}
 		}

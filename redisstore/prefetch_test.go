@@ -119,6 +119,20 @@ func TestSettlingAPrefetchedCharge(t *testing.T) {
 	}
 }
 
+// A receipt does not say that its charge was prefetched.
+func TestSettlingByReceiptReachesThePurse(t *testing.T) {
+	r := newRig(t)
+	for _, kind := range prefetchKinds {
+		op, p := r.op(kind, 1000, 24*time.Hour), r.instance()
+		receipt := op
+		receipt.Prefetch = 0
+		r.warm(p, op)
+		if r.settle(p, receipt, r.take(p, op), 1000); r.take(p, op).Verdict == algo.Allowed {
+			t.Errorf("%v: admitted in debt", kind)
+		}
+	}
+}
+
 func TestARememberedRefusalIsTrue(t *testing.T) {
 	r := newRig(t)
 	for _, kind := range prefetchKinds {
