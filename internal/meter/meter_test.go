@@ -29,7 +29,8 @@ var bodies = []struct {
 	{"cut short", "", `{"usage": {"in": 3}, "te`, -1, false},
 	{"not JSON", "text/html", "<p>usage.in</p>", -1, false},
 	{"lines", "application/x-ndjson", "{}\n" + `{"usage": {"out": 9}}` + "\n", 9, false},
-	{"running totals", events, "event: a\r\ndata: {\"message\": {\"usage\": {\"in\": 5, \"out\": 1}}}\r\n\r\n: ping\r\n\r\n" +
+	{"running totals", events, "event: a\r\n" +
+		"data: {\"message\": {\"usage\": {\"in\": 5, \"out\": 1}}}\r\n\r\n: ping\r\n\r\n" +
 		"data:{\"usage\":\r\ndata: {\"out\": 8}}\r\n\r\nevent: message_stop\r\ndata: {}\r\n\r\n", 13, true},
 	{"done", events, "data: {\"usage\": {\"in\": 2}}\n\ndata: [DONE]\n\n", 2, true},
 	{"no last empty line", events, `data: {"usage": {"in": 2}}`, 2, false},

@@ -16,7 +16,7 @@ type Store interface {
 	Apply(ctx context.Context, call Call, out []Result) error
 }
 
-// ErrAnswerDue, as the cause of a context's end, says that the caller is still there and can wait no longer.
+// ErrAnswerDue is the cause of a context's end when the caller is still there and can wait no longer.
 // The store then decides as in an outage.
 var ErrAnswerDue = errors.New("the answer was due before the store gave one")
 
