@@ -3,7 +3,7 @@ FUZZTIME ?= 10s
 
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: test lint bench fuzz tools
+.PHONY: test lint bench fuzz soak dist check-release tools
 
 # The test cache cannot see that a program was installed since a test skipped, hence -count=1.
 test: tools
@@ -25,6 +25,20 @@ fuzz: tools
 			go -C "$$dir" test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) || exit; \
 		done; \
 	done
+
+# For example: make soak ARGS='-time 1h -rate 2000'
+soak:
+	@scripts/tools.sh redis-server
+	@go -C bench run ./soak $(ARGS)
+
+# Builds every archive and package into dist/, and publishes nothing.
+dist:
+	@scripts/tools.sh goreleaser
+	goreleaser release --snapshot --clean
+
+check-release:
+	@scripts/tools.sh goreleaser curl
+	@scripts/check-release.sh
 
 tools:
 	@scripts/tools.sh

@@ -91,14 +91,14 @@ install_program() {
 	local line
 	line="micromamba install -c conda-forge $(package conda "$1")"
 	case $1 in
-	caddy | traefik | valkey-server) with_conda "$1" || with_brew "$1" && return ;;
+	caddy | goreleaser | traefik | valkey-server) with_conda "$1" || with_brew "$1" && return ;;
 	redis-server) unpack_redis || with_brew "$1" || with_conda "$1" && return ;;
 	nginx) unpack_nginx || with_brew "$1" && return ;;
 	promtool) unpack_promtool || with_brew "$1" || with_conda "$1" && return ;;
 	chromium | chromedriver) with_apt "$1" || with_brew "$1" && return ;;
 	*) with_apt "$1" || with_brew "$1" || with_conda "$1" && return ;;
 	esac
-	[[ ! $1 =~ ^(caddy|traefik|valkey-server)$ ]] && have apt-get && line="sudo apt-get install $(package apt "$1")"
+	[[ ! $1 =~ ^(caddy|goreleaser|traefik|valkey-server)$ ]] && have apt-get && line="sudo apt-get install $(package apt "$1")"
 	[[ $OSTYPE == darwin* ]] && line="brew install $(package brew "$1")"
 	echo "$1 is missing and could not be installed from here. Run: $line"
 	return 1

@@ -1,0 +1,101 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"time"
+
+	"github.com/weir/weir/internal/redistest"
+)
+
+// A soak has this many steps, whatever its length. Each ends with a scrape.
+const (
+	steps = 600
+
+	warmedUp, earlyEnd = 120, 240 // memory over these steps is the baseline
+	outage, recovery   = 270, 300
+	lateStart          = 480
+
+	reloadEvery    = 5
+	badReloadEvery = 25
+)
+
+func soak(r *runner, program string, length time.Duration, rate int) findings {
+	upstream := httptest.NewServer(http.HandlerFunc(answer))
+	r.Cleanup(upstream.Close)
+	redis := redistest.Start(r)
+	weir := startWeir(r, program, upstream.URL, redis.URL())
+	callers := newLoad(weir.url, rate)
+	found := findings{versions: map[string]bool{}}
+
+	run := func(from, to int) {
+		defer callers.start()()
+		tick := time.NewTicker(length / steps)
+		defer tick.Stop()
+		for step := from; step < to; step++ {
+			switch {
+			case step == outage:
+				redis.Kill()
+			case step == recovery:
+				redis.Restart()
+			}
+			switch {
+			case step%badReloadEvery == 0:
+				weir.reload("limits: {api: {rate: fast}}")
+			case step%reloadEvery == 0:
+				weir.reload(policy(step))
+			}
+			<-tick.C
+			s := weir.scrape()
+			found.samples, found.versions[s.version] = append(found.samples, s), true
+			if (step+1)%(steps/10) == 0 {
+				fmt.Fprintf(os.Stderr, "%3d%%: heap goal %s, resident %s, %.0f goroutines\n", 100*(step+1)/steps,
+					mebibytes(s.of[heapGoal]), mebibytes(s.of[resident]), s.of[goroutines])
+			}
+		}
+	}
+	// Idle connections have goroutines, so they are closed before the count.
+	rest := func() sample {
+		callers.client.CloseIdleConnections()
+		upstream.CloseClientConnections()
+		return weir.quietest()
+	}
+
+	run(0, warmedUp)
+	found.restBefore = rest()
+	run(warmedUp, steps)
+	found.restAfter = rest()
+	found.outcomes, found.exitCode = callers.outcomes, weir.stop()
+	return found
+}
+
+func answer(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path == hangPath {
+		<-r.Context().Done()
+		return
+	}
+	_, _ = io.WriteString(w, `{"items": []}`)
+}
+
+// policy has every algorithm and the queue. Each step's has other numbers, and a limit whose name is new.
+func policy(step int) string {
+	return fmt.Sprintf(`
+identify:
+  trusted_proxies: [127.0.0.1/32]
+  sources: [{headers: {tenant: X-Tenant}}]
+routes:
+  login: {match: /login}
+limits:
+  api: {rate: %d/min, burst: 20}
+  address: {rate: 50/10s, per: ip}
+  monthly: {quota: 10M/month}
+  running: {concurrency: 20}
+  paced: {rate: 200/s, algorithm: leaky_bucket}
+  login: {rate: 5/10s, per: ip, routes: [login], algorithm: sliding_log}
+  trial_%d: {rate: 10/s, algorithm: fixed_window, mode: shadow}
+capacity: {max_in_flight: 200}
+`, 600+step%50, step)
+}

@@ -1,0 +1,36 @@
+# Weir before a sample API, with its counts in Redis: docker compose up --build
+services:
+  weir:
+    build: .
+    environment:
+      WEIR_UPSTREAM: http://api
+      WEIR_POLICY: /etc/weir/weir.yaml
+      WEIR_STORE: redis://redis
+    ports:
+      - 127.0.0.1:8080:8080
+    volumes:
+      # The directory, because a mount of one file does not follow an editor's save.
+      - ./examples:/etc/weir:ro
+    depends_on:
+      api: {condition: service_started}
+      redis: {condition: service_healthy}
+    read_only: true
+    restart: unless-stopped
+    stop_grace_period: 30s # running requests get 25s
+
+  # Put your API here. This one answers with the request that it got.
+  api:
+    image: traefik/whoami
+
+  redis:
+    image: redis:7
+    command: [redis-server, --appendonly, "yes"] # quotas and overrides outlive a restart
+    volumes:
+      - redis:/data
+    healthcheck:
+      test: [CMD, redis-cli, ping]
+      interval: 2s
+    restart: unless-stopped
+
+volumes:
+  redis:
