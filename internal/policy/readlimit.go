@@ -93,7 +93,8 @@ func readLimit(r *reader, l *Limit, e entry) {
 		r.errs.Add(e.Pos, "%s is the name of the built-in limit on CORS preflights; choose another", quote(l.Name))
 	}
 	if strings.EqualFold(l.Name, CapacityName) {
-		r.errs.Add(e.Pos, "%s is the name under which requests are shed; choose another, or move it out of limits", quote(l.Name))
+		r.errs.Add(e.Pos, "%s is the name under which requests are shed; choose another, or move it out of limits",
+			quote(l.Name))
 	}
 	if e.Value.Text != "" && slices.Contains(limitKeys.names(), strings.ToLower(l.Name)) {
 		r.errs.Add(e.Pos, "%s must go under a limit's name, as in %s", l.Name, exampleLimit)
