@@ -50,6 +50,8 @@ func (e *Entry) setClient(text string) bool {
 	if ident != "-" {
 		if before, after, ok := strings.Cut(text, " - "); ok { // the user's name has a space
 			rest, user = before, after
+		} else if isAddress(address(user)) {
+			return false // another format, such as HAProxy's, whose syslog host would pass for the caller
 		}
 	}
 	prefix, client := cutLast(rest)

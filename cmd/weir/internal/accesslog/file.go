@@ -115,7 +115,7 @@ func (f *fileReader) takeRow(line string) error {
 		}
 	}
 	if toggles {
-		f.row, f.rowStart = line, f.lines.number
+		f.row, f.rowStart = strings.Clone(line), f.lines.number
 		return nil
 	}
 	return f.take(line, f.lines.number)
@@ -139,7 +139,8 @@ func (f *fileReader) skip(line string, number int64, reason error) {
 	if len(line) > sampleSize {
 		line = strings.ToValidUTF8(line[:sampleSize], "") + "…"
 	}
-	f.samples = append(f.samples, Unreadable{File: f.name, Line: number, Reason: reason.Error(), Text: line})
+	sample := Unreadable{File: f.name, Line: number, Reason: reason.Error(), Text: strings.Clone(line)}
+	f.samples = append(f.samples, sample)
 }
 
 func expectation(given *nginxFormat) string {

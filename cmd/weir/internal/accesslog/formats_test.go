@@ -120,6 +120,8 @@ var formatCases = []struct {
 			"Duration (s)\r\n;;;;;;\r\n17.05.2026;12:00:03; 192.0.2.1 ;GET;\"/a?b=1\";200;0,25;;\r\n\r\n", usual(took),
 	},
 	{"a month by name", "", "time,ip\n17 May 2026 12:00:03,192.0.2.1", Entry{Time: noon, Addr: "192.0.2.1"}},
+	{"Kibana's export", "", "@timestamp,client.ip\n\"May 17, 2026 @ 12:00:03.000\",a", Entry{Time: noon, Addr: "a"}},
+	{"Python's servers", "", `192.0.2.1 - - [17/May/2026 12:00:03] "GET /a?b=1 HTTP/1.1" 200 -`, usual()},
 	{"tabs and lone CRs", "", "note\tts\tip\r\t1779019203\t192.0.2.1\r", Entry{Time: noon, Addr: "192.0.2.1"}},
 	{
 		"a line break in quotes", "", "note,ip,time\n\"a,\n\"\"b\"\"\nc\",192.0.2.1,2026-05-17 14:00:03+02:00\n",

@@ -17,6 +17,7 @@ const (
 var (
 	errCutJSON = errors.New("it is not a whole JSON object on one line; " +
 		"pipe it through jq -c, or jq -c '.[]' for an array")
+	errWrapped  = errors.New("it wraps another line, as Docker's files do; pipe it through jq -j .log")
 	errOtherLog = errors.New("it is from another of Caddy's logs")
 
 	// Their entries repeat a request of the access log, or are about Caddy's own API.
@@ -48,10 +49,12 @@ func parseJSON(line string, f *fields, e *Entry) error {
 	switch {
 	case skip != nil:
 		return skip
-	case !f.describesRequest():
-		return errNoRequest
+	case f.describesRequest():
+		return f.fill(e)
+	case strings.HasPrefix(line, `{"log":"`):
+		return errWrapped
 	}
-	return f.fill(e)
+	return errNoRequest
 }
 
 // gather takes one member of an object. A nested one is known by its parent's name and its own, as in client.ip,

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"unsafe"
 )
 
 const maxLine = 256 << 10
@@ -34,6 +35,8 @@ func (r *lineReader) reset(text io.Reader) error {
 
 // next returns a line with no space around it. Its error is io.EOF after the last, and errTooLong with the start
 // of a line that is.
+//
+// The line is a view of the buffer, as copying each would be most of a replay's garbage. Clone what must outlast it.
 func (r *lineReader) next() (string, error) {
 	for skipped := 0; ; skipped += maxLine {
 		line, err := r.in.ReadSlice(r.end)
@@ -51,7 +54,8 @@ func (r *lineReader) next() (string, error) {
 		if r.overlong {
 			return string(line[:sampleSize+1]), errTooLong
 		}
-		return string(trim(line)), nil
+		line = trim(line)
+		return unsafe.String(unsafe.SliceData(line), len(line)), nil
 	}
 }
 

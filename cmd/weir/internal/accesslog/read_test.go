@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	"golang.org/x/text/encoding/unicode"
@@ -79,6 +80,21 @@ func TestUnreadableLinesAreCountedAndShown(t *testing.T) {
 	}
 }
 
+// Lines are views of a buffer. When they come one at a time, each overwrites the last.
+func TestNothingKeptOfALineIsOverwritten(t *testing.T) {
+	next := strings.Replace(commonLine, ":00:03", ":01:03", 1)
+	pad := strings.Repeat(commonLine+"\n", 200) // past what is read ahead to find how lines end
+	text := "no request\n" + pad + strings.Repeat(next+"\n", 200) +
+		"note,ip,time\n\"a\nb\",192.0.2.2,1779019999\n"
+	got, summary, err := readAll(t, Options{Stdin: iotest.OneByteReader(strings.NewReader(text))}, "-")
+	if err != nil || len(got) != 401 || summary.Skipped != 1 || summary.Samples[0].Text != "no request" {
+		t.Fatalf("%v, %+v", err, summary)
+	}
+	if !got[200].Time.Equal(noon.Add(time.Minute)) || got[400].Addr != "192.0.2.2" {
+		t.Errorf("got %+v and %+v", got[200], got[400])
+	}
+}
+
 func TestABadRowCostsOnlyItself(t *testing.T) {
 	got, summary, err := readText(t, "",
 		"ip,note,time\na,\"open,1779019203\nb,,1779019204\nc,x,y,1779019205\nd,5\" nail,1779019206\n")
@@ -92,7 +108,10 @@ func TestRefusals(t *testing.T) {
 	writeFiles(t, map[string]string{
 		"good": commonLine, "empty": "", "prose": "\nhello\nworld", "cut.gz": packed[:len(packed)-10],
 		"a.zst": "\x28\xb5\x2f\xfd\x00", "us.csv": "time,ip\n05/06/2026 12:00:03,a",
-		"array": `[{"ts":1779019203,"ip":"a"}]`, "indented": "[\n  {\n    \"ts\": 1779019203\n  }\n]",
+		"haproxy": `May 17 12:00:03 lb haproxy[7]: 192.0.2.1:33317 [17/May/2026:12:00:03.655] in api/a 0/0/1/2/3 200`,
+		"docker":  `{"log":"text\n","stream":"stdout","time":"2026-05-17T12:00:03Z"}`,
+		"excel":   "time;ip\n17.05.2026 12:00;a",
+		"array":   `[{"ts":1779019203,"ip":"a"}]`, "indented": "[\n  {\n    \"ts\": 1779019203\n  }\n]",
 	})
 	for _, c := range []struct{ format, paths, want string }{
 		{"", "good prose", `(?s)^prose: no line reads.*Line 2 is\n  "hello".*Expected.*Envoy`},
@@ -105,6 +124,9 @@ func TestRefusals(t *testing.T) {
 		{"", "a.zst", `^a.zst: .*zstdcat`},
 		{"", "array", `jq -c`},
 		{"", "indented", `jq -c`},
+		{"", "haproxy", `does not start with an address`},
+		{"", "docker", `jq -j \.log`},
+		{"", "excel", `has no seconds`},
 		{"", "us.csv", `(?s)Line 2.*the day or the month first`},
 		{"$msec|$status", "good", `(?s)does not match.*\$msec\|\$status`},
 		{`- [] ""`, "good", `no variable.*single quotes`},

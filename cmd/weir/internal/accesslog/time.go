@@ -16,7 +16,9 @@ var (
 	errBadTime       = errors.New("its time is not like 2026-05-17T10:05:03Z, 17/May/2026:10:05:03 +0000 or 1779012303")
 	errTimeRange     = errors.New("its time is not between 1970 and 2200")
 	errAmbiguousTime = errors.New("such a date may have the day or the month first; write it like 2026-05-17 10:05:03")
+	errNoSeconds     = errors.New("its time has no seconds; in a spreadsheet, format it as yyyy-mm-dd hh:mm:ss")
 
+	endsInMinutes    = regexp.MustCompile(`^[^:]*[ T]\d\d?:\d\d(?: [AP]M)?$`)
 	dayOrMonthFirst  = regexp.MustCompile(`^\d\d?[/-]\d\d?[/-]\d\d`)
 	commaOfThousands = regexp.MustCompile(`^[1-9]\d{0,2},\d{3}$`) // or a decimal comma
 
@@ -25,8 +27,8 @@ var (
 		time.RFC3339, time.DateTime, commonLayout, "2006-01-02T15:04:05", "2006-01-02 15:04:05Z07:00",
 		"2006-01-02T15:04:05Z0700", "2006-01-02 15:04:05Z0700", "2006-01-02 15:04:05Z07", "2006-01-02 15:04:05 Z0700",
 		"2006-01-02 15:04:05 Z07:00", "2006-01-02 15:04:05 UTC", "2006-01-02 15:04:05 -0700 MST", "2006/01/02 15:04:05",
-		"02/Jan/2006:15:04:05", "2.1.2006 15:04:05", "2 Jan 2006 15:04:05",
-		"Mon, 02 Jan 2006 15:04:05 GMT", time.RFC1123Z,
+		"02/Jan/2006:15:04:05", "02/Jan/2006 15:04:05", "2.1.2006 15:04:05", "2 Jan 2006 15:04:05",
+		"Jan 2, 2006 @ 15:04:05", "Mon, 02 Jan 2006 15:04:05 GMT", time.RFC1123Z,
 	}
 )
 
@@ -51,7 +53,7 @@ func (c *commonClock) parse(stamp string) (time.Time, error) {
 		if err != nil {
 			return t, err
 		}
-		c.stamp, c.minute = stamp, t.Add(-into)
+		c.stamp, c.minute = strings.Clone(stamp), t.Add(-into)
 	}
 	return c.minute.Add(into), nil
 }
@@ -75,7 +77,10 @@ func parseTime(text string) (time.Time, error) {
 			return inRange(t)
 		}
 	}
-	if dayOrMonthFirst.MatchString(text) {
+	switch {
+	case endsInMinutes.MatchString(text):
+		return time.Time{}, errNoSeconds
+	case dayOrMonthFirst.MatchString(text):
 		return time.Time{}, errAmbiguousTime
 	}
 	return time.Time{}, errBadTime

@@ -40,7 +40,7 @@ func (w *words) skip(n int) {
 // indexUnescaped finds the first mark that no backslash escapes.
 func indexUnescaped(text, mark string) int {
 	for from := 0; ; {
-		i := strings.Index(text[from:], mark)
+		i := strings.IndexByte(text[from:], mark[0])
 		if i < 0 {
 			return -1
 		}
@@ -49,7 +49,7 @@ func indexUnescaped(text, mark string) int {
 		for start > 0 && text[start-1] == '\\' {
 			start--
 		}
-		if (i-start)%2 == 0 {
+		if (i-start)%2 == 0 && strings.HasPrefix(text[i:], mark) {
 			return i
 		}
 		from = i + 1
