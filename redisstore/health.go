@@ -1,6 +1,30 @@
 package redisstore
 
-import "github.com/weir/weir/internal/store"
+import (
+	"time"
+
+	"github.com/weir/weir/internal/store"
+)
+
+// Stats is a store's health. Its counts start at [Open].
+type Stats struct {
+	Available bool  // false from when Redis, or any primary of a Cluster, is taken to be down until it answers again
+	Degraded  int64 // decisions made without Redis
+	Evicted   int64 // counts that the local fallback dropped at its cap on keys, before they had recovered
+
+	Answered, TimedOut, Failed int64         // round trips, of which one may carry many decisions
+	Took                       time.Duration // by those answered, in all
+}
+
+// Stats returns the store's health now. It makes no call to Redis.
+func (s *Store) Stats() Stats {
+	f := s.failover
+	calls := f.nodes.calls.Calls()
+	return Stats{
+		Available: f.nodes.available(), Degraded: f.degraded.Load(), Evicted: f.local.Stats().Evicted,
+		Answered: calls.Answered, TimedOut: calls.TimedOut, Failed: calls.Failed, Took: calls.Took,
+	}
+}
 
 // Health implements store.Monitored.
 func (f *failover) Health() store.Health {

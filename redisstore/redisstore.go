@@ -131,17 +131,6 @@ func newStore(conn *redisconn.Conn, c config) *Store {
 	return &Store{sealed: seal.Wrap[store.Store](layers{f, p}), failover: f, prefetch: p, conn: conn, stop: stop}
 }
 
-// Stats is a store's health.
-type Stats struct {
-	Available bool  // false from when Redis, or any primary of a Cluster, is taken to be down until it answers again
-	Degraded  int64 // decisions made without Redis since Open
-}
-
-// Stats returns the store's health now.
-func (s *Store) Stats() Stats {
-	return Stats{Available: s.failover.nodes.available(), Degraded: s.failover.degraded.Load()}
-}
-
 // Close ends the connections. Limiters that use the store return errors from then on.
 func (s *Store) Close() error {
 	s.prefetch.close()

@@ -1,0 +1,34 @@
+package gate
+
+import "time"
+
+// Stats is what happens to a gate apart from requests, whose events go to [WithObserver].
+// A Redis store has Stats of its own.
+type Stats struct {
+	Version        string    // a hash of the text of the policy in force
+	Loaded         time.Time // when it was read
+	ReloadFailures int64     // reloads that left the old policy in force
+	ReloadError    error     // of the latest attempt; nil once one succeeds
+
+	Overrides int   // those in force, in the whole fleet
+	Evicted   int64 // counts in memory that were dropped at the cap on keys, before they had recovered
+}
+
+// Stats returns the gate's figures now. It makes no call to the store.
+func (g *Gate) Stats() Stats {
+	e, now := g.enforcer, time.Now()
+	if clock := e.Engine().Clock; clock != nil {
+		now = clock()
+	}
+	reloads := e.Reloads()
+	s := Stats{
+		Version: e.Policy().Digest, Loaded: reloads.Loaded, ReloadFailures: reloads.Failed, ReloadError: reloads.Err,
+		Evicted: e.Engine().Memory.Stats().Evicted,
+	}
+	for _, o := range e.Fleet().Overrides().All {
+		if o.InForce(now) {
+			s.Overrides++
+		}
+	}
+	return s
+}
