@@ -1,14 +1,12 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -94,23 +92,8 @@ func (c *replayCommand) check(paths []string) error {
 		return fmt.Errorf("%s and %s both set the limits; give one", origin(c.flags, "limit"), origin(c.flags, "policy"))
 	case c.options.Top < 1:
 		return blame(c.flags, "top", errors.New("want a number of 1 or more"))
-	case c.html == "":
-		return nil
 	}
-	page, err := os.Stat(c.html)
-	isPage := func(path string) bool {
-		input, err := os.Stat(path)
-		return err == nil && os.SameFile(input, page)
-	}
-	switch {
-	case err != nil:
-		_, err = os.Stat(filepath.Dir(c.html))
-	case page.IsDir() || slices.ContainsFunc(append([]string{c.policy, c.against}, paths...), isPage):
-		err = fmt.Errorf("%s is a folder or an input; name a file for the report, such as report.html", printable(c.html))
-	case !c.force:
-		err = fmt.Errorf("%s is there already; name another file, or replace it with --force", printable(c.html))
-	}
-	if err != nil {
+	if err := checkOutput(c.html, c.force, append([]string{c.policy, c.against}, paths...)); err != nil {
 		return blame(c.flags, "html", err)
 	}
 	return nil
@@ -163,18 +146,9 @@ func (c *replayCommand) writePage(report *replay.Report, paths []string) error {
 	if subject += " under " + cmp.Or(c.limit, c.policy); c.against != "" {
 		subject += ", against " + c.against
 	}
-	var page bytes.Buffer
+	var page strings.Builder
 	if err := report.WriteHTML(&page, subject); err != nil {
 		return err
 	}
-	mode := os.O_EXCL
-	if c.force {
-		mode = os.O_TRUNC
-	}
-	file, err := os.OpenFile(c.html, os.O_WRONLY|os.O_CREATE|mode, 0o644)
-	if err != nil {
-		return err
-	}
-	_, err = page.WriteTo(file)
-	return errors.Join(err, file.Close())
+	return writeOutput(c.html, c.force, page.String())
 }

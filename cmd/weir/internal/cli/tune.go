@@ -1,11 +1,8 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -48,7 +45,7 @@ func (c *tuneCommand) run(cmd *cobra.Command, paths []string) (err error) {
 	if c.output == "-" {
 		c.output = ""
 	}
-	if err := c.checkOutput(paths); err != nil {
+	if err := checkOutput(c.output, c.force, append([]string{c.policy}, paths...)); err != nil {
 		return blame(cmd.Flags(), "output", err)
 	}
 	options := tune.Options{Path: c.output}
@@ -77,37 +74,9 @@ func (c *tuneCommand) run(cmd *cobra.Command, paths []string) (err error) {
 	return c.deliver(cmd, proposal)
 }
 
-// checkOutput fails before the time is spent on the logs.
-func (c *tuneCommand) checkOutput(logs []string) error {
-	if c.output == "" {
-		return nil
-	}
-	existing, err := os.Stat(c.output)
-	if err != nil {
-		_, err = os.Stat(filepath.Dir(c.output))
-		return err
-	}
-	if existing.IsDir() {
-		return fmt.Errorf("%s is a folder; name a file, such as tuned.yaml", printable(c.output))
-	}
-	for _, path := range append([]string{c.policy}, logs...) {
-		if input, err := os.Stat(path); err == nil && os.SameFile(input, existing) {
-			return errors.New("it is a file that tune reads, whose contents would be lost; name another")
-		}
-	}
-	if !c.force {
-		return fmt.Errorf("%s exists; name another file, or replace it with --force", printable(c.output))
-	}
-	return nil
-}
-
 func (c *tuneCommand) deliver(cmd *cobra.Command, proposal *tune.Proposal) error {
 	if c.output != "" {
-		mode := os.O_EXCL
-		if c.force {
-			mode = os.O_TRUNC
-		}
-		if err := createFile(c.output, proposal.Policy, mode); err != nil {
+		if err := writeOutput(c.output, c.force, proposal.Policy); err != nil {
 			return blame(cmd.Flags(), "output", err)
 		}
 		defer cmd.PrintErrf("\nWrote %s, in shadow mode.\n", printable(c.output))

@@ -97,8 +97,8 @@ func TestTuneByAddress(t *testing.T) {
 func TestTuneOverwritesNothingUnasked(t *testing.T) {
 	inTuningFolder(t)
 	wantRun(t, "tune -o weir.yaml access.log", 2, `--output: weir.yaml exists.*--force`)
-	wantRun(t, "tune --force -o access.log access.log", 2, `--output: .*tune reads`)
-	wantRun(t, "tune --force -o weir.yaml --policy weir.yaml access.log", 2, `--output: .*tune reads`)
+	wantRun(t, "tune --force -o access.log access.log", 2, `--output: .*an input`)
+	wantRun(t, "tune --force -o weir.yaml --policy weir.yaml access.log", 2, `--output: .*an input`)
 	wantRun(t, "tune --force -o . access.log", 2, `--output: \. is a folder`)
 	wantRun(t, "tune -o no/such.yaml access.log", 2, `--output: .*no`)
 	wantRun(t, "tune --policy access.log.1.gz access.log", 2, `--policy: `)
@@ -137,4 +137,11 @@ func TestOnlyLongRunsShowProgress(t *testing.T) {
 			t.Errorf("got %q", out.String())
 		}
 	})
+}
+
+func TestTuneCountsOneRequestInTheSingular(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeFile(t, "a.log", "time,ip\n1779019203,192.0.2.1\n")
+	wantRun(t, "tune a.log", 0, `from 1 request,`)
+	wantRun(t, "tune -o a.yaml a.log", 0, `0 of 1 request\.`)
 }

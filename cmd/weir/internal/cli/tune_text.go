@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/weir/weir/cmd/weir/internal/tune"
 )
 
@@ -72,12 +74,13 @@ func printOutliers(w io.Writer, p *tune.Proposal) error {
 
 func printTrial(w io.Writer, p *tune.Proposal) error {
 	r := p.Replay
+	requests, callers := english.Plural(int(r.Requests), "request", ""), english.Plural(int(r.Callers), "caller", "")
 	if r.Refused == 0 {
-		fmt.Fprintf(w, "\nEnforced, the proposal would refuse 0 of %d requests.\n", r.Requests)
+		fmt.Fprintf(w, "\nEnforced, the proposal would refuse 0 of %s.\n", requests)
 		return nil
 	}
-	fmt.Fprintf(w, "\nEnforced, the proposal would refuse %d of %d requests (%.2f%%), from %d of %d callers:\n",
-		r.Refused, r.Requests, 100*float64(r.Refused)/float64(r.Requests), r.CallersRefused, r.Callers)
+	fmt.Fprintf(w, "\nEnforced, the proposal would refuse %d of %s (%.2f%%), from %d of %s:\n",
+		r.Refused, requests, 100*float64(r.Refused)/float64(r.Requests), r.CallersRefused, callers)
 	var rows [][]string
 	for _, c := range r.MostAffected {
 		outlier := "no"

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/weir/weir/internal/policy"
 	"github.com/weir/weir/internal/yamltree"
 )
@@ -135,8 +137,8 @@ func (p *page) line(format string, args ...any) { fmt.Fprintf(p, format+"\n", ar
 func (f *frame) write(limits []Limit) string {
 	var p page
 	const minute = "2006-01-02 15:04"
-	p.line("# Proposed by weir tune from %d requests, %s to %s UTC.",
-		f.requests, f.from.Format(minute), f.to.Format(minute))
+	p.line("# Proposed by weir tune from %s, %s to %s UTC.",
+		english.Plural(int(f.requests), "request", ""), f.from.Format(minute), f.to.Format(minute))
 	p.line("# In shadow mode a limit counts and reports, and refuses nobody. Remove its mode to enforce it.")
 	if len(f.identify) > 0 {
 		p.line("\nidentify:\n  %s", strings.Join(f.identify, "\n  "))
