@@ -23,6 +23,7 @@ archives:
     files:
       - LICENSE
       - README.md
+      - CONTRIBUTING.md
       - policy.schema.json
       - docs/*
       - examples/weir.yaml
