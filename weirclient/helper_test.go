@@ -22,6 +22,7 @@ const api = "http://api.test/"
 type network struct {
 	handler http.Handler
 	latency time.Duration // each way, give or take a fifth
+	stall   time.Duration // the most that a busy machine adds to one trip in fifty
 
 	mu            sync.Mutex
 	random        *rand.Rand
@@ -34,6 +35,9 @@ func (n *network) travel() {
 		n.random = rand.New(rand.NewPCG(1, 2))
 	}
 	d := time.Duration(float64(n.latency) * (0.8 + 0.4*n.random.Float64()))
+	if n.stall > 0 && n.random.IntN(50) == 0 {
+		d += time.Duration(n.random.Int64N(int64(n.stall)))
+	}
 	n.mu.Unlock()
 	time.Sleep(d)
 }

@@ -52,15 +52,22 @@ type limit struct {
 	// they seem to, or that others are spending too.
 	caution float64
 
+	slack slack // for a strict bucket
+
 	reopens  time.Time // when a request next fits, after an answer that left nothing
 	alone    bool      // this pacer's own requests explain all that is used of a short window
 	draining bool      // a sliding window has a previous count, which is leaving it
 }
 
-func newLimit(now time.Time) *limit { return &limit{room: math.Inf(-1), at: now, caution: 1} }
+func newLimit(now time.Time) *limit {
+	return &limit{room: math.Inf(-1), at: now, caution: 1, slack: slack{fastest: never, saved: maxSlack}}
+}
 
 func (l *limit) cost() float64 { return float64(max(l.told.Cost, 1)) * l.caution }
 func (l *limit) size() float64 { return float64(l.told.Size()) }
+
+// strict reports whether the limit is a bucket that forgives no early request.
+func (l *limit) strict() bool { return l.kind == bucket && l.size() == 1 }
 
 // earned is what a bucket gains in d.
 func (l *limit) earned(d time.Duration) float64 {
@@ -81,11 +88,14 @@ func (l *limit) advance(now time.Time) {
 	l.at = now
 }
 
-func (l *limit) spend(now time.Time) {
+func (l *limit) spend(now time.Time, t *traffic) {
 	l.advance(now)
+	if t.inFlight() > 0 {
+		l.slack.saved = 0 // it went on waiting for that answer
+	}
 	if l.kind == bucket {
 		// A full bucket earns nothing until the request arrives, and the next may travel faster.
-		l.room = min(l.room, l.size()-max(0.05, (l.size()-1)/4))
+		l.room = min(l.room, l.size()-max(margin, (l.size()-1)/4))
 	}
 	l.room -= l.cost()
 }
@@ -100,6 +110,9 @@ func (l *limit) learn(now time.Time, told hint.Limit, sent ticket, t *traffic) {
 	if l.kind == bucket {
 		most += 1 + l.earned(now.Sub(sent.at)) // what is left is rounded down
 	}
+	if l.strict() && t.overlap(sent) == 0 {
+		l.room -= l.earned(l.slack.delay(now.Sub(sent.at), l.timeToEarn(1)))
+	}
 	if l.room > most {
 		l.room = left - float64(t.inFlight())*l.cost()
 	}
@@ -110,7 +123,10 @@ func (l *limit) learn(now time.Time, told hint.Limit, sent ticket, t *traffic) {
 		l.draining = !l.reopens.IsZero() && told.Remaining < told.Quota-1 &&
 			(l.draining || t.overlap(sent) == 0)
 	}
-	if told.Remaining == 0 {
+	if step, useful := l.step(); useful && (told.Remaining == 1 || told.Remaining == 0 && told.Reset <= time.Second) {
+		// The last place is kept for its step too. Taken at once, it would leave no telling when the next comes.
+		l.room, l.reopens = min(l.room, 0), sent.at.Add(step)
+	} else if told.Remaining == 0 {
 		l.reopens = now.Add(l.waitWhenEmpty())
 	}
 	l.alone = l.kind == window && isShortWindow(told) &&
@@ -134,14 +150,21 @@ func kindOf(told hint.Limit, was kind) kind {
 // waitWhenEmpty is the reset, or less for a short sliding window, which loses the room that is not taken as it comes.
 func (l *limit) waitWhenEmpty() time.Duration {
 	reset := max(l.told.Reset, 0)
-	switch {
-	case l.kind != sliding || reset > l.told.Window+time.Second:
+	if l.kind != sliding || reset > l.told.Window+time.Second {
 		return reset
-	case l.draining && reset <= time.Second:
-		// Room comes at the rate of the previous count, which is somewhat below the quota.
-		return min(reset, max(l.timeToEarn(1.6*l.cost()), l.told.Window/20))
 	}
 	return min(reset, l.told.Window+l.timeToEarn(l.cost()))
+}
+
+// step is an even spacing that a busy sliding window takes, in which the previous count holds one place to the end.
+// It is of use only if it is finer than a reset's whole seconds.
+func (l *limit) step() (step time.Duration, useful bool) {
+	places := l.size()/l.cost() - 1
+	if l.kind != sliding || !l.draining || places < 1 {
+		return 0, false
+	}
+	step = time.Duration(1.02 * float64(l.told.Window) / places)
+	return step, step < time.Second
 }
 
 // tighten follows a refusal. One request that is refused by a window, on its own, was not sent too fast.
@@ -172,12 +195,7 @@ func (l *limit) turn(now time.Time, ahead int, t *traffic) turn {
 	case l.kind == slots:
 		return turnAt(now)
 	case l.kind == bucket:
-		lack := min(l.cost(), l.size()) + float64(ahead) - l.room
-		if lack < 1e-9 {
-			return turnAt(now)
-		}
-		// Answers that are on their way may show more room.
-		return turn{now.Add(l.timeToEarn(max(lack-l.doubt(t), 0))), now.Add(l.timeToEarn(lack))}
+		return l.bucketTurn(now, ahead, t)
 	case l.room >= l.cost():
 		return turnAt(now)
 	}
@@ -196,6 +214,18 @@ func (l *limit) turn(now time.Time, ahead int, t *traffic) turn {
 			free := own[excess].Add(l.told.Window)
 			return turn{earlier(next.earliest, free), earlier(next.look, free)}
 		}
+	}
+	return next
+}
+
+func (l *limit) bucketTurn(now time.Time, ahead int, t *traffic) turn {
+	next := turnAt(now)
+	if lack := min(l.cost(), l.size()) + float64(ahead) - l.room; lack >= 1e-9 {
+		// Answers that are on their way may show more room.
+		next = turn{now.Add(l.timeToEarn(max(lack-l.doubt(t), 0))), now.Add(l.timeToEarn(lack))}
+	}
+	if l.strict() && t.inFlight() > 0 { // the last request may not even have arrived
+		next.look = later(next.look, t.lastSent.Add(l.timeToEarn(1)+l.slack.saved))
 	}
 	return next
 }

@@ -80,7 +80,7 @@ func (p *pacer) turnLocked(now time.Time, ahead int) turn {
 
 func (p *pacer) takeLocked(now time.Time) ticket {
 	for _, l := range p.limits {
-		l.spend(now)
+		l.spend(now, &p.traffic)
 	}
 	p.traffic.sent++
 	p.traffic.lastSent = now

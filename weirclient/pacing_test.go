@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -112,6 +113,47 @@ func TestAnyStartWithinAWindow(t *testing.T) {
 				t.Errorf("%s from %v: want at most 110%% and 1%%", s.name, phase)
 			}
 		}
+	}
+}
+
+// A reset in whole seconds says least about these.
+func TestSlidingWindowsOfFewRequests(t *testing.T) {
+	for _, rate := range []struct{ n, seconds int64 }{{2, 1}, {3, 1}, {4, 1}, {10, 1}, {4, 2}} {
+		limit := weir.SlidingWindow(weir.Per(rate.n, time.Duration(rate.seconds)*time.Second))
+		s := scenario{limit: fmt.Sprintf("rate: %d/%ds", rate.n, rate.seconds), same: limit, each: 4}
+		for _, phase := range []time.Duration{300 * time.Millisecond, 970 * time.Millisecond} {
+			if share, refused := s.run(t, "ietf", phase); share > 110 || refused > 1 {
+				t.Errorf("%s from %v: want at most 110%% and 1%%", s.limit, phase)
+			}
+		}
+	}
+}
+
+func TestAStrictBucketWhenTimingIsUneven(t *testing.T) {
+	for name, c := range map[string]struct{ stall, leastWork, mostWork time.Duration }{
+		"a busy machine":    {stall: 40 * time.Millisecond},
+		"a stalled machine": {stall: 80 * time.Millisecond},
+		"uneven work":       {mostWork: 40 * time.Millisecond},
+		"very uneven work":  {mostWork: 200 * time.Millisecond},
+		"slow work":         {leastWork: time.Second / 2, mostWork: time.Second / 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			bubble(t, func(t *testing.T) {
+				s := scenario{same: weir.LeakyBucket(fast), each: 10}
+				net := weirAPI(t, "limits: {api: {rate: 20/s, algorithm: leaky_bucket}}", c.leastWork)
+				net.latency, net.stall = time.Millisecond, c.stall
+				var served atomic.Int64
+				client := weirclient.New(transportFunc(func(req *http.Request) (*http.Response, error) {
+					defer time.Sleep((c.mostWork - c.leastWork) * time.Duration(served.Add(1)*7%11) / 10)
+					return net.RoundTrip(req)
+				}))
+				shortest := s.shortest(t) + 2*c.leastWork // the first request goes alone, and the last must end
+				took := crowd(t, s.each, client)
+				if t.Logf("took %v for %v, %d refused", took, shortest, net.refused); took > shortest*110/100 || net.refused > 5 {
+					t.Error("want at most 110% and 1%")
+				}
+			})
+		})
 	}
 }
 

@@ -17,7 +17,7 @@ import (
 	"time"
 )
 
-// Transport paces and retries requests. It is safe for concurrent use: make one and share it.
+// Transport paces and retries requests. It is safe for concurrent use: make one with [New], and share it.
 type Transport struct {
 	base   http.RoundTripper
 	config config

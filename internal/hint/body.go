@@ -9,10 +9,10 @@ import (
 
 // body is the parts of a JSON body that speak of limits. Numbers are raw, so that a malformed one is not read as 0.
 type body struct {
-	Message    string                     `json:"message"`
-	RetryAfter json.RawMessage            `json:"retry_after"`
-	Data       map[string]json.RawMessage `json:"data"`
-	Errors     []graphQLError             `json:"errors"`
+	Message    string          `json:"message"`
+	RetryAfter json.RawMessage `json:"retry_after"`
+	Data       json.RawMessage `json:"data"`
+	Errors     []graphQLError  `json:"errors"`
 	Extensions struct {
 		Cost struct {
 			Requested json.RawMessage `json:"requestedQueryCost"`
@@ -27,8 +27,9 @@ type body struct {
 }
 
 type graphQLError struct {
-	Message    string `json:"message"`
-	Type       string `json:"type"`
+	Message    string            `json:"message"`
+	Type       string            `json:"type"`
+	Path       []json.RawMessage `json:"path"`
 	Extensions struct {
 		Code       string          `json:"code"`
 		RetryAfter json.RawMessage `json:"retry_after"`
@@ -49,17 +50,27 @@ func readBody(text []byte) *body {
 	return &b
 }
 
-// throttled is false if any data came, since part of the request was then carried out.
-func (b *body) throttled() bool {
-	for _, value := range b.Data {
+// began reports whether any of the request may have been carried out. An error with a path arose in a field,
+// and may have turned the result of a finished mutation into null.
+func (b *body) began() bool {
+	var fields map[string]json.RawMessage
+	if len(b.Data) > 0 && json.Unmarshal(b.Data, &fields) != nil {
+		return true
+	}
+	for _, value := range fields {
 		if string(value) != "null" {
-			return false
+			return true
 		}
 	}
+	return slices.ContainsFunc(b.Errors, func(e graphQLError) bool { return len(e.Path) > 0 })
+}
+
+// throttled reports whether the whole request was turned away.
+func (b *body) throttled() bool {
 	return slices.ContainsFunc(b.Errors, func(e graphQLError) bool {
 		return slices.Contains(throttleCodes, strings.ToLower(e.Extensions.Code)) ||
 			slices.Contains(throttleCodes, strings.ToLower(e.Type)) || namesRateLimit(e.Message)
-	})
+	}) && !b.began()
 }
 
 // namesRateLimit knows GitHub's messages, which for a secondary limit may be the only sign.

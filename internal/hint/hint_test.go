@@ -182,6 +182,11 @@ var vendors = []example{
 		"refused wait=2s [] unit=points quota=1000 window=20s burst=1000 left=1 reset=19.98s",
 	},
 	{"Shopify's cap", 200, "", `{"errors":[{"extensions":{"code":"MAX_COST_EXCEEDED"}}]}`, ""},
+	{
+		"GraphQL throttled after a mutation", 200, "",
+		`{"data":{"pay":null},"errors":[{"path":["pay","receipt"],"extensions":{"code":"THROTTLED"}}]}`, "",
+	},
+	{"a list done in part", 200, "", `{"data":[{"id":1}],"errors":[{"message":"Rate limit exceeded"}]}`, ""},
 	{"GraphQL done in part", 200, "", `{"data":{"a":1,"b":null},"errors":[{"extensions":{"code":"THROTTLED"}}]}`, ""},
 	{"Envoy", 429, `X-RateLimit-Limit: 10, 10;w=1;name="ip", 500;w=60
 		X-RateLimit-Remaining: 0
