@@ -17,7 +17,7 @@ import (
 	"github.com/weir/weir/internal/meter"
 )
 
-// call is an admitted call. It holds a limiter's slot, or follows the answer to settle a policy's admission.
+// call holds a limiter's slot, or follows the answer to settle a policy's admission.
 type call struct {
 	ctx       context.Context // for the handler
 	slot      *engine.Hold
@@ -30,8 +30,9 @@ type call struct {
 	whole  bool        // the handler returned no error to a caller who was still there
 }
 
-func newPolicyCall(ctx context.Context, a *enforce.Admission) *call {
-	c := &call{ctx: a.Context(ctx), admission: a}
+// follow prepares to read from the answer whatever the admission's costs need.
+func (c *call) follow(a *enforce.Admission) {
+	c.ctx, c.admission = a.Context(c.ctx), a
 	var fields []string
 	for i := range a.Limits {
 		if applied := &a.Limits[i]; !applied.Terms.Unlimited {
@@ -44,10 +45,9 @@ func newPolicyCall(ctx context.Context, a *enforce.Admission) *call {
 	if fields != nil {
 		c.tap = meter.Open(http.Header{"Content-Type": {"application/x-ndjson"}}, fields, false)
 	}
-	if transport := grpc.ServerTransportStreamFromContext(ctx); c.header != nil && transport != nil {
+	if transport := grpc.ServerTransportStreamFromContext(c.ctx); c.header != nil && transport != nil {
 		c.ctx = grpc.NewContextWithServerTransportStream(c.ctx, watchedTransport{transport, c})
 	}
-	return c
 }
 
 // noteMessage takes the first message for a status of 200, as it is in HTTP, so a late error earns no refund.

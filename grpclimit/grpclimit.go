@@ -20,20 +20,21 @@ import (
 )
 
 // Interceptor limits unary calls and streams under the same counts. It is safe for concurrent use.
+// Make one with [ByPolicy], [ByIP] or [ByKey].
 type Interceptor struct {
-	// admit returns a call that must be ended, or the status to refuse it with.
-	admit func(*http.Request) (*call, error)
+	// admit gives the call what it has to hold, or returns the status to refuse it with.
+	admit func(*call, *http.Request) error
 }
 
 // Unary is a [grpc.UnaryServerInterceptor].
 func (i *Interceptor) Unary(
 	ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler,
 ) (any, error) {
-	c, err := i.admit(requestOf(ctx, info.FullMethod, request))
-	if err != nil {
+	c := &call{ctx: ctx}
+	defer c.end()
+	if err := i.admit(c, requestOf(ctx, info.FullMethod, request)); err != nil {
 		return nil, err
 	}
-	defer c.end()
 	response, err := handler(c.ctx, request)
 	if err == nil {
 		c.noteMessage(response)
@@ -46,15 +47,15 @@ func (i *Interceptor) Unary(
 func (i *Interceptor) Stream(
 	server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler,
 ) error {
-	c, err := i.admit(requestOf(stream.Context(), info.FullMethod, nil))
-	if err != nil {
+	c := &call{ctx: stream.Context()}
+	defer c.end()
+	if err := i.admit(c, requestOf(c.ctx, info.FullMethod, nil)); err != nil {
 		return err
 	}
-	defer c.end()
 	if c.admission != nil {
 		stream = watchedStream{stream, c}
 	}
-	err = handler(server, stream)
+	err := handler(server, stream)
 	c.noteReturn(err)
 	return err
 }

@@ -75,24 +75,24 @@ func newLimiter(lim *weir.Limiter, key func(context.Context, string) string, opt
 	return l
 }
 
-func (l *limiter) admit(r *http.Request) (*call, error) {
+func (l *limiter) admit(c *call, r *http.Request) error {
 	ctx, method := r.Context(), r.URL.Path
 	service := method[:strings.LastIndex(method, "/")+1]
 	if slices.Contains(l.exempt, method) || slices.Contains(l.exempt, service) {
-		return &call{ctx: ctx}, nil
+		return nil
 	}
 	op := l.core.Op
 	op.Key = l.keyOf(r)
 	if l.cost != nil {
 		if op.Cost = l.cost(ctx, method); op.Cost < 0 {
-			return nil, status.Errorf(codes.Internal, "the call's cost is %d, and must not be negative", op.Cost)
+			return status.Errorf(codes.Internal, "the call's cost is %d, and must not be negative", op.Cost)
 		}
 	}
 
-	result, hold, err := l.take(ctx, op)
+	result, err := l.take(c, op)
 	if err != nil {
 		if ctx.Err() != nil {
-			return nil, left(ctx)
+			return left(ctx)
 		}
 		slog.ErrorContext(ctx, "grpclimit: refusing a call that could not be decided", "limit", l.core.Name, "error", err)
 		result = store.Result{Verdict: algo.Unavailable, Uncounted: true}
@@ -102,23 +102,23 @@ func (l *limiter) admit(r *http.Request) (*call, error) {
 	standings := []wire.Standing{{Limit: l.limit, Result: result}}
 	tellQuota(ctx, wire.Format{Families: wire.DefaultFamilies}.Fields(standings, l.now()))
 	if result.Verdict != algo.Allowed {
-		return nil, refuse(ctx, new(wire.Refuse(standings)), l.docsURL)
+		return refuse(ctx, new(wire.Refuse(standings)), l.docsURL)
 	}
 	if result.Delay > 0 && engine.Sleep(ctx, algo.Duration(result.Delay)) != nil {
-		return nil, left(ctx)
+		return left(ctx)
 	}
-	return &call{ctx: ctx, slot: hold}, nil
+	return nil
 }
 
-// take decides op. The hold is nil unless a slot was taken.
-func (l *limiter) take(ctx context.Context, op store.Op) (result store.Result, hold *engine.Hold, err error) {
+// take decides op, and gives the call its slot if one was taken.
+func (l *limiter) take(c *call, op store.Op) (result store.Result, err error) {
 	ops, out := []store.Op{op}, make([]store.Result, 1)
 	if op.Rule.Kind == algo.Concurrency {
-		hold, err = l.core.Acquire(ctx, ops, out)
+		c.slot, err = l.core.Acquire(c.ctx, ops, out)
 	} else {
-		err = l.core.Apply(ctx, store.Take, ops, out)
+		err = l.core.Apply(c.ctx, store.Take, ops, out)
 	}
-	return out[0], hold, err
+	return out[0], err
 }
 
 // keyOf keeps keys and addresses apart just as package httplimit does, so that the two can share a limiter.

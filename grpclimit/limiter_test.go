@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 
@@ -105,4 +106,24 @@ func TestWrongSetupPanicsAtOnce(t *testing.T) {
 			build()
 		})
 	}
+}
+
+func TestAnObserverThatPanicsKeepsNoSlot(t *testing.T) {
+	observe := func(weir.Event) { panic("a bug") }
+	limit := grpclimit.ByIP(newLimiter(t, weir.Concurrency(1), weir.WithObserver(func(e weir.Event) { observe(e) })))
+	call := func() (err error) {
+		defer func() {
+			if cause := recover(); cause != nil {
+				err = fmt.Errorf("%v", cause)
+			}
+		}()
+		_, err = limit.Unary(t.Context(), nil, &grpc.UnaryServerInfo{FullMethod: "/a.B/C"},
+			func(context.Context, any) (any, error) { return "done", nil })
+		return err
+	}
+	if err := call(); fmt.Sprint(err) != "a bug" {
+		t.Fatalf("got %v", err)
+	}
+	observe = func(weir.Event) {}
+	must(t, call())
 }

@@ -20,16 +20,17 @@ func ByPolicy(g *gate.Gate) *Interceptor {
 		panic("grpclimit: the gate is nil")
 	}
 	enforcer := seal.Open(g)
-	return &Interceptor{func(r *http.Request) (*call, error) {
+	return &Interceptor{func(c *call, r *http.Request) error {
 		ctx := r.Context()
 		a, fault := enforcer.Admit(&enforce.Request{HTTP: r})
 		if fault != nil {
-			return nil, fail(ctx, fault)
+			return fail(ctx, fault)
 		}
 		tellQuota(ctx, a.Fields)
 		if !a.Allowed {
-			return nil, refuse(ctx, &a.Refusal, a.Policy.DocsURL)
+			return refuse(ctx, &a.Refusal, a.Policy.DocsURL)
 		}
-		return newPolicyCall(ctx, a), nil
+		c.follow(a)
+		return nil
 	}}
 }
