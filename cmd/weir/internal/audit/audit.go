@@ -58,6 +58,7 @@ type auditor struct {
 	path   string
 	facts  []*fact
 	terms  vocabulary
+	claims int // read so far
 	report Report
 	seen   map[finding.Finding]bool
 }
@@ -98,11 +99,16 @@ func (a *auditor) read(data []byte) error {
 		return err
 	}
 	byHand, err := a.compareGenerated(passages)
+	if err != nil {
+		return err
+	}
 	for i := range byHand {
-		a.judgePassage(&byHand[i])
+		if a.judgePassage(&byHand[i]); a.claims > maxAllClaims {
+			return fmt.Errorf("line %d: the limit is %d numbers that look like limits", byHand[i].line, maxAllClaims)
+		}
 	}
 	a.findUndocumented(passages)
-	return err
+	return nil
 }
 
 // formatOf goes by the file's extension, or else by how it starts.

@@ -95,6 +95,13 @@ func TestMarkdownByHand(t *testing.T) {
 		{simple, rate + "Bursts of up to 50 requests are fine.", "algorithm-mismatch:3"},
 		{simple, rate + "We use a token bucket.", "algorithm-mismatch:3"},
 		{simple, rate + "We use a sliding window, not a token bucket.", ""},
+		{simple, rate + "You can implement a token bucket on the client side.", ""},
+		{simple, rate + "Keys guarantee that nothing is done twice, even at a rate limit.", ""},
+		{simple, rate + "These limits, once agreed, are guaranteed.", "sla-claimed:3"},
+		{simple, rate + "Retry failed requests up to 3 times.", ""},
+		{simple, rate + "The maximum number of requests is 500.", "unmatched:3"},
+		{simple, rate + "Trials get 500 API calls.", "unmatched:3"},
+		{simple, rate + "Reports can be called only once per hour.", "drift:3"},
 		{simple, rate + "The count resets at the top of each minute.", "algorithm-mismatch:3"},
 		{simple, rate + "This throughput is guaranteed.", "sla-claimed:3"},
 		{simple, rate + "These limits are not an SLA.", ""},
@@ -194,6 +201,13 @@ func TestGeneratedPageAfterThePolicyChanged(t *testing.T) {
 	}
 }
 
+func TestAChangedSampleIsOneFinding(t *testing.T) {
+	r := check(t, parse(t, "limits: {api: {rate: 50/min}}"), "a.md", generate(t, parse(t, simple), "page.md"))
+	if len(r.Findings) != 2 {
+		t.Errorf("want one finding for the table and one for the sample, got %+v", r.Findings)
+	}
+}
+
 func TestGeneratedPageWithAdditions(t *testing.T) {
 	page := "# Our guide\n\nHello.\n\n" + string(generate(t, parse(t, simple), "page.md"))
 	expect(t, simple, "a.md", strings.Replace(page, "Hello.", "You get 1200 requests a minute.", 1), "")
@@ -259,6 +273,7 @@ func TestBadFiles(t *testing.T) {
 		{"a.yaml", "openapi: 3.1.0\ninfo: [\n", "line"},
 		{"a.json", `{"weir_docs": 2}`, "reads version 1"},
 		{"a.md", "ok\n" + strings.Repeat("> ", 65) + "x", "line 2: the limit is 64"},
+		{"a.md", strings.Repeat("Quota"+strings.Repeat(" 7,", 500)+"\n\n", 12), "line 21: the limit is 5000 numbers"},
 		{"a.md", strings.Repeat("[a](", 70_000), "256 KiB"},
 	} {
 		if _, err := auditFile(t, c.name, c.text); err == nil || !strings.Contains(err.Error(), c.want) ||

@@ -21,6 +21,7 @@ type claim struct {
 var spelt = map[string]float64{
 	"a": 1, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "seven": 7, "eight": 8, "nine": 9, "ten": 10,
 	"twelve": 12, "fifteen": 15, "twenty": 20, "thirty": 30, "forty": 40, "fifty": 50, "sixty": 60, "ninety": 90,
+	"once": 1, "twice": 2,
 }
 
 var multipliers = map[string]float64{
@@ -47,38 +48,55 @@ const (
 	short    = `[rqt]p(?P<span>[smhd])\b`
 	linking  = `(?: (?:size|limit|capacity|allowance|of|is|are|up|to|at|most|can|reach))*:? ?`
 	together = `(?:concurrent|simultaneous|parallel|in-flight)`
+
+	limitWords = `rate.?limit|throttl|quota|burst|allowance|limited to|capped|concurren`
+	requests   = `\b(?:requests|calls|attempts)\b`
+	bound      = `\b(?:limit|max|allow|permit|exceed|cap\b|at most|more than|refus|reject|block)`
+)
+
+// form is one way to word a claim.
+type form struct {
+	measure measure
+	signs   []string // a sentence has one of these, or is spared the pattern, which is far slower to try
+	pattern *regexp.Regexp
+}
+
+func newForm(m measure, signs, pattern string) form {
+	return form{m, strings.Split(signs, "|"), regexp.MustCompile(pattern)}
+}
+
+const (
+	windowSigns   = "/|per |a |an |every |each |in |over |during "
+	togetherSigns = "concurren|simultaneous|parallel|flight"
 )
 
 // forms are tried in order, and each number goes to the first that reads it.
-var forms = []struct {
-	measure measure
-	pattern *regexp.Regexp
-}{
-	{block, regexp.MustCompile(`\b(?:block|lock|ban)[a-z]*(?: [a-z]+){0,3}? (?:for|of|lasts) ` + duration)},
-	{block, regexp.MustCompile(duration + ` (?:block|lock-?out|ban)\b`)},
-	{wait, regexp.MustCompile(`\b(?:queued|delayed|held)(?: for)?(?: up to| at most) ` + duration)},
-	{notice, regexp.MustCompile(duration + `['’]?s?(?: of)?(?: advance| prior)? notice`)},
-	{notice, regexp.MustCompile(`\b(?:announce|notif)[^\d.]{0,60}?` + duration + ` (?:before|ahead|in advance)`)},
-	{leadTime, regexp.MustCompile(`\b(?:ask|contact|apply|ticket)[^\d.]{0,60}?` + duration + ` (?:ahead|in advance)`)},
-	{maxCost, regexp.MustCompile(`\b(?:cost (?:at most|more than|up to)|max(?:imum)? (?:query )?cost` + linking + `) ?` +
-		amount)},
-	{cost, regexp.MustCompile(`\b(?:costs?(?: of)?|counts? as|counted as|weighs?) ` + amount)},
-	{burst, regexp.MustCompile(`\b(?:burst(?:s|ing)?|bucket(?: holds| that holds)?)` + linking + amount + `(?:` + noun +
-		perWindow + `)?`)},
-	{rate, regexp.MustCompile(amount + ` ?` + short)},
-	{rate, regexp.MustCompile(amount + noun + `,?` + subject + perWindow)},
-	{rate, regexp.MustCompile(amount + noun + ` ` + adverb)},
-	{rate, regexp.MustCompile(adverb + `(?: [a-z]+)? (?:quota|limit|cap|allowance)` + linking + amount)},
-	{rate, regexp.MustCompile(`\b(?:requests|calls)` + perWindow + `\)?(?: is|:| =) ` + amount)},
-	{burst, regexp.MustCompile(amount + `(?:[ -][a-z]+)?(?: in an?| in one| per)? burst\b`)},
-	{concurrency, regexp.MustCompile(amount + ` ` + together)},
-	{concurrency, regexp.MustCompile(amount + `(?: [a-z]+){0,4}? (?:at once|at a time|at the same time|in flight|` +
-		`in progress|in parallel|` + together + `ly)`)},
-	{concurrency, regexp.MustCompile(`\b(?:concurrency|` + together + ` [a-z]+)` + linking + amount)},
+var forms = []form{
+	newForm(block, "lock|ban", `\b(?:block|lock|ban)[a-z]*(?: [a-z]+){0,3}? (?:for|of|lasts) `+duration),
+	newForm(block, "lock|ban", duration+` (?:block|lock-?out|ban)\b`),
+	newForm(wait, "queued|delayed|held", `\b(?:queued|delayed|held)(?: for)?(?: up to| at most) `+duration),
+	newForm(notice, "notice", duration+`['’]?s?(?: of)?(?: advance| prior)? notice`),
+	newForm(notice, "announce|notif", `\b(?:announce|notif)[^\d.]{0,60}?`+duration+` (?:before|ahead|in advance)`),
+	newForm(leadTime, "ahead|advance", `\b(?:ask|contact|apply|ticket)[^\d.]{0,60}?`+duration+` (?:ahead|in advance)`),
+	newForm(maxCost, "cost", `\b(?:cost (?:at most|more than|up to)|max(?:imum)? (?:query )?cost`+linking+`) ?`+amount),
+	newForm(cost, "cost|count|weigh", `\b(?:costs?(?: of)?|counts? as|counted as|weighs?) `+amount),
+	newForm(burst, "burst|spike|bucket",
+		`\b(?:burst(?:s|ing)?|spikes?|bucket(?: holds| that holds)?)`+linking+amount+`(?:`+noun+perWindow+`)?`),
+	newForm(rate, "rp|qp|tp", amount+` ?`+short),
+	newForm(rate, windowSigns, amount+noun+`,?`+subject+perWindow),
+	newForm(rate, "once|twice", `\b(?:called|limited to)(?: only| at most)? (?P<amount>once|twice)`+perWindow),
+	newForm(rate, "ly", amount+noun+` `+adverb),
+	newForm(rate, "ly", adverb+`(?: [a-z]+)? (?:quota|limit|cap|allowance)`+linking+amount),
+	newForm(rate, "requests|calls", `\b(?:requests|calls)`+perWindow+`\)?(?: is|:| =) `+amount),
+	newForm(burst, "burst", amount+`(?:[ -][a-z]+)?(?: in an?| in one| per)? burst\b`),
+	newForm(concurrency, togetherSigns, amount+` `+together),
+	newForm(concurrency, togetherSigns+"|once|time|progress", amount+`(?: [a-z]+){0,4}? (?:at once|at a time|`+
+		`at the same time|in flight|in progress|in parallel|`+together+`ly)`),
+	newForm(concurrency, togetherSigns, `\b(?:concurrency|`+together+` [a-z]+)`+linking+amount),
 }
 
 var (
-	anyNumber   = regexp.MustCompile(`\b(?:` + number + `|` + length + `)`)
+	anyNumber   = regexp.MustCompile(`\b(?:` + number + `|` + length + `|once|twice)`)
 	looseNumber = regexp.MustCompile(`\b(?:` + digits + `[km]?\b|(?:dozen|hundred|thousand|million)s?\b)`)
 	// otherNumber is statuses, dates, versions, prices, sizes, times and code, none of which is a limit on requests.
 	otherNumber = regexp.MustCompile("`[^`]*`" + `|\b(?:429|503)\b|\b(?:http|status|code|returns?|with|an?) [1-5]\d\d\b|` +
@@ -87,8 +105,10 @@ var (
 		`\b(?:rfc|version|section|step|tier|oauth) [\d.]+|[$€£] ?` + digits + `|\b` + digits + ` ?(?:%|[kmgt]i?b\b|` +
 		`(?:byte|character|item|result|record|row|node)s?\b)|\b` + digits + `[ -]?` + unit)
 	price       = regexp.MustCompile(`[$€£] ?` + digits + `|\b` + digits + ` ?(?:%|[kmgt]i?b\b|usd|eur|gbp|dollars|euros)`)
-	aboutLimits = regexp.MustCompile(`rate.?limit|throttl|quota|burst|allowance|limited to|capped|concurren|` +
-		`\b(?:requests|calls|attempts)\b`)
+	aboutLimits = regexp.MustCompile(limitWords + `|` + requests)
+	// boundsRequests is narrower: a number beside the mere word "requests" is mostly a page size or advice.
+	boundsRequests = regexp.MustCompile(limitWords + `|(?:\d[km]?|dozens?|hundreds?|thousands?|millions?)` +
+		`(?: [a-z]+)? ` + requests + `|` + bound + `.*` + requests + `|` + requests + `.*` + bound)
 	noLimit     = regexp.MustCompile(`\bunlimited (?:api )?(?:requests|calls)|\bno rate limits?\b|\bnot rate.limited`)
 	requestNoun = regexp.MustCompile(`^(?:|r|.*\b(?:req|request|call|hit|quer(?:y|ie)|time)s?\b.*)$`)
 
@@ -97,6 +117,7 @@ var (
 	labelWindow = []*regexp.Regexp{
 		regexp.MustCompile(perWindow), regexp.MustCompile(adverb), regexp.MustCompile(`\b` + short),
 	}
+	sizeUnit    = regexp.MustCompile(`^(?:[kmgt]i?b|bytes?|characters?)$`)
 	windowCell  = regexp.MustCompile(`^(?:per |every )?(` + length + `|` + unit + `)$`)
 	windowLabel = regexp.MustCompile(`window|period|interval|^per$|^unit$`)
 	limitLabel  = regexp.MustCompile(`limit|\brate|quota|throttl|requests|calls|\breq|\b[rqt]p[smhd]\b`)
@@ -104,7 +125,7 @@ var (
 		measure measure
 		pattern *regexp.Regexp
 	}{
-		{burst, regexp.MustCompile(`burst|bucket size`)},
+		{burst, regexp.MustCompile(`burst|spike|bucket (?:size|capacity)|^bucket$`)},
 		{concurrency, regexp.MustCompile(`concurren|simultaneous|parallel|in.flight|in progress`)},
 		{cost, regexp.MustCompile(`\bcosts?\b|weight`)},
 	}
@@ -114,9 +135,10 @@ var (
 // claimsIn returns the claims of one sentence of p, in lower case, in the order that it makes them.
 func claimsIn(p *passage, sentence string) (claims []claim) {
 	sentence = strings.ReplaceAll(sentence, "`", " ")
-	m := bareCell.FindStringSubmatch(strings.TrimSpace(sentence))
-	if m != nil && p.tag == "td" && !ownMeasure.MatchString(m[2]) {
-		return cellClaims(p, m[1], m[2])
+	if p.tag == "td" {
+		if m := bareCell.FindStringSubmatch(strings.TrimSpace(sentence)); m != nil && !ownMeasure.MatchString(m[2]) {
+			return cellClaims(p, m[1], m[2])
+		}
 	}
 	for _, at := range noLimit.FindAllStringIndex(sentence, -1) {
 		claims = append(claims, claim{value: value{measure: rate, unlimited: true}, start: at[0], end: at[1]})
@@ -126,6 +148,9 @@ func claimsIn(p *passage, sentence string) (claims []claim) {
 	}
 	rest := price.ReplaceAllStringFunc(sentence, blank)
 	for _, form := range forms {
+		if !slices.ContainsFunc(form.signs, func(sign string) bool { return strings.Contains(rest, sign) }) {
+			continue
+		}
 		for _, at := range form.pattern.FindAllStringSubmatchIndex(rest, -1) {
 			part := func(name string) string { return string(form.pattern.ExpandString(nil, "$"+name, rest, at)) }
 			c := claim{value{measure: form.measure}, nounOf(part("noun")), at[0], at[1]}
@@ -144,7 +169,8 @@ func claimsIn(p *passage, sentence string) (claims []claim) {
 // strayNumbers returns what is left of a sentence's numbers, if it is about limits.
 func strayNumbers(p *passage, sentence string, claims []claim) (strays []claim) {
 	isLimitCell := p.tag == "td" && limitLabel.MatchString(strings.ToLower(p.column)) && !bareCell.MatchString(sentence)
-	if p.tag == "pre" || len(claims) == 0 && !isLimitCell && !aboutLimits.MatchString(sentence) {
+	if p.tag == "pre" || !looseNumber.MatchString(sentence) ||
+		len(claims) == 0 && !isLimitCell && !boundsRequests.MatchString(sentence) {
 		return nil
 	}
 	for _, c := range claims {
@@ -152,7 +178,9 @@ func strayNumbers(p *passage, sentence string, claims []claim) (strays []claim) 
 	}
 	sentence = otherNumber.ReplaceAllStringFunc(sentence, blank)
 	for _, at := range looseNumber.FindAllStringIndex(sentence, -1) {
-		strays = append(strays, claim{value: value{amount: parseNumber(sentence[at[0]:at[1]])}, start: at[0], end: at[1]})
+		if text := sentence[at[0]:at[1]]; text != "0" { // which is what remains of a limit
+			strays = append(strays, claim{value: value{amount: parseNumber(text)}, start: at[0], end: at[1]})
+		}
 	}
 	return strays
 }
@@ -163,7 +191,7 @@ func blank(s string) string { return strings.Repeat("\x00", len(s)) }
 func cellClaims(p *passage, amount, noun string) []claim {
 	c := claim{value: value{amount: parseNumber(amount), unlimited: amount == ""}, noun: nounOf(noun)}
 	c.end = len(strings.ToLower(oneLine(p.text)))
-	if windowCell.MatchString(amount + " " + noun) {
+	if windowCell.MatchString(amount+" "+noun) || sizeUnit.MatchString(noun) {
 		return nil
 	}
 	headings := []string{strings.ToLower(p.column)}

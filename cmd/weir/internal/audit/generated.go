@@ -88,10 +88,13 @@ func (a *auditor) compareGenerated(passages []passage) ([]passage, error) {
 			a.report.Matched += len(quantity.FindAllString(p.text, -1))
 		}
 	}
+	sampleDiffers := false
 	for _, p := range changed {
 		switch want := take(&p, func(*passage) bool { return true }); {
+		case want != nil && p.tag == "pre" && sampleDiffers: // one new number changes many of its lines
 		case want != nil:
 			a.reportChanged(&p, want)
+			sampleDiffers = sampleDiffers || p.tag == "pre"
 		case !sections[p.section]:
 			if p.tag == "h" && limitHeading.MatchString(p.text) {
 				a.wrong(ruleDrift, p.line, p.section, a.whyNotEnforced(p.section), fixRegenerate)

@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	maxSentence = 2000 // bytes
-	maxClaims   = 24
+	maxSentence  = 2000 // bytes
+	maxClaims    = 24   // in a sentence
+	maxAllClaims = 5000
 )
 
 var (
@@ -54,7 +55,9 @@ func (a *auditor) judgePassage(p *passage) {
 		} else {
 			previous = excerpt(text)
 		}
-		a.judgeStatement(s)
+		if a.judgeStatement(s); a.claims > maxAllClaims {
+			return
+		}
 		line, start = line+strings.Count(text, "\n"), at[1]
 	}
 }
@@ -68,7 +71,7 @@ func (a *auditor) judgeStatement(s *statement) {
 	}
 	claims := claimsIn(s.passage, s.lower)
 	claims = append(claims, strayNumbers(s.passage, s.lower, claims)...)
-	if len(claims) > maxClaims {
+	if a.claims += len(claims); len(claims) > maxClaims {
 		a.unmatched(s.line, s.written, fmt.Sprintf("the sentence has more than the limit of %d numbers", maxClaims))
 		return
 	}

@@ -49,6 +49,7 @@ type htmlReader struct {
 	ignore   bool   // the next passage, or this row
 
 	headings [6]string
+	section  string
 	lead     string   // the paragraph that introduces a list, table or definition
 	items    []string // the latest item of each open list
 	grid     *grid
@@ -141,7 +142,8 @@ func (r *htmlReader) flush() {
 	switch {
 	case isHeading:
 		r.headings[r.tag[1]-'1'] = excerpt(text)
-		p.tag, p.section = "h", r.section()
+		r.section = sectionOf(r.headings[:])
+		p.tag, p.section = "h", r.section
 	case r.tag == "pre":
 		p.tag = "pre"
 	case len(r.items) > 0:
@@ -168,11 +170,11 @@ func (r *htmlReader) newPassage(line int, text string) passage {
 	context := slices.Concat(r.headings[:], []string{r.lead}, r.items[max(len(r.items)-4, 0):])
 	slices.Reverse(context)
 	context = slices.DeleteFunc(context, func(s string) bool { return s == "" })
-	return passage{line: line, text: text, tag: "p", context: context, section: r.section()}
+	return passage{line: line, text: text, tag: "p", context: context, section: r.section}
 }
 
-func (r *htmlReader) section() string {
-	for _, heading := range r.headings {
+func sectionOf(headings []string) string {
+	for _, heading := range headings {
 		if m := limitHeading.FindStringSubmatch(heading); m != nil {
 			return m[1]
 		}

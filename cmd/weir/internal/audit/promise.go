@@ -35,6 +35,9 @@ var (
 	promise  = regexp.MustCompile(`\bslas?\b|service.level|guarantee`)
 	promised = regexp.MustCompile(`limit|\brates?\b|throughput|quota|capacity|` +
 		`requests (?:per|an?)\b|\b[rq]p[sm]\b|these numbers`)
+	// ofTheClient is advice on how callers may pace themselves.
+	ofTheClient = regexp.MustCompile(`client.side|(?:in|on) (?:the|your) (?:client|side|end)|your own|` +
+		`\byou (?:can|could|may|should) (?:implement|use|add|build)`)
 	exampleHeader = regexp.MustCompile(`^[<> ]*(?:x-)?rate-?limit-limit: (\d+)`)
 )
 
@@ -43,7 +46,8 @@ func kindOf(l *policy.Limit) string { return strings.ReplaceAll(l.Own.Rule.Kind.
 func (a *auditor) judgeAlgorithm(s *statement) {
 	for _, named := range algorithms {
 		at := named.pattern.FindStringIndex(s.lower)
-		if at == nil || denial.MatchString(s.lower[:at[0]]) || strings.HasSuffix(s.lower, "?") {
+		if at == nil || denial.MatchString(s.lower[:at[0]]) || strings.HasSuffix(s.lower, "?") ||
+			s.limits == nil && ofTheClient.MatchString(s.lower) {
 			continue
 		}
 		limits := a.subjectsOf(s)
@@ -74,7 +78,12 @@ func (a *auditor) subjectsOf(s *statement) []*policy.Limit {
 
 func (a *auditor) judgeSLA(s *statement) {
 	at := promise.FindStringIndex(s.lower)
-	if at == nil || strings.HasSuffix(s.lower, "?") || s.limits == nil && !promised.MatchString(s.lower) {
+	if at == nil || strings.HasSuffix(s.lower, "?") {
+		return
+	}
+	// A limit that comes up only in a later clause is not what is promised.
+	clause, _, _ := strings.Cut(s.lower[at[1]:], ", ")
+	if s.limits == nil && !promised.MatchString(s.lower[:at[1]]+clause) {
 		return
 	}
 	isSLA := a.policy.Contract.SLA != nil && *a.policy.Contract.SLA

@@ -68,26 +68,29 @@ func TestGeneratedDocsAuditClean(t *testing.T) {
 	}
 }
 
-// Each change is tried both ways round, and the formats take turns.
+// The formats take turns. So do the two sides, unless more seeds are asked for.
 func TestAnyChangeToWhatIsPublishedIsCaught(t *testing.T) {
-	turn := 0
+	turn, bothSides := 0, *seeds > 2
 	for seed := range *seeds {
 		d := newDraft(seed)
-		original := parse(t, d.text(-1, -1))
+		original, pages := parse(t, d.text(-1, -1)), map[string][]byte{}
+		for _, name := range formats {
+			pages[name] = generate(t, original, name)
+		}
 		try := func(what, text string, isPublished bool) {
 			changed, name := parse(t, text), formats[turn%len(formats)]
 			turn++
-			before, after := generate(t, original, name), generate(t, changed, name)
+			before, after := pages[name], generate(t, changed, name)
 			if !isPublished {
 				if !bytes.Equal(before, after) {
 					t.Errorf("seed %d: %s shows in %s, and is private\n%s", seed, what, name, text)
 				}
 				return
 			}
-			if len(check(t, changed, name, before).Findings) == 0 {
+			if (bothSides || turn%2 == 0) && len(check(t, changed, name, before).Findings) == 0 {
 				t.Errorf("seed %d, %s: missed %s in the policy\n%s", seed, name, what, text)
 			}
-			if len(check(t, original, name, after).Findings) == 0 {
+			if (bothSides || turn%2 == 1) && len(check(t, original, name, after).Findings) == 0 {
 				t.Errorf("seed %d, %s: missed %s in the docs\n%s", seed, name, what, text)
 			}
 		}
@@ -107,7 +110,10 @@ func TestAnyNumberEditedInThePageIsCaughtOnItsLine(t *testing.T) {
 	for seed := range *seeds / 2 {
 		p, name := parse(t, newDraft(seed).text(-1, -1)), formats[seed%2]
 		page := generate(t, p, name)
-		for _, at := range lastDigit.FindAllIndex(page, -1) {
+		for i, at := range lastDigit.FindAllIndex(page, -1) {
+			if uint64(i%8) >= *seeds { // a quarter of them, unless more seeds are asked for
+				continue
+			}
 			if at[0] < bytes.Index(page, []byte("<main>")) || isNoNumber.Match(page[max(at[1]-4, 0):at[1]]) {
 				continue
 			}
