@@ -56,6 +56,7 @@ func TestEnvoyManualServes(t *testing.T) {
 		if got := askOverGRPC(t, at[3], body); got.GetStatuses()[0].GetLimitRemaining() != 999 {
 			t.Errorf("weir %s answered %v", line, got)
 		}
+		expectText(t, http.MethodGet, at[2]+"/healthz", "", "ok")
 		expectText(t, http.MethodGet, at[2]+"/readyz", "", `"ready"`)
 		expectText(t, http.MethodGet, at[2]+"/metrics", "", `duration_seconds_count{outcome="allowed"} 1`)
 		if strings.Contains(line, "--envoy-config") {

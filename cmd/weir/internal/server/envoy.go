@@ -2,10 +2,7 @@ package server
 
 import (
 	"context"
-	"encoding/json"
-	"io"
 	"log/slog"
-	"net/http"
 	"strings"
 
 	rls "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
@@ -39,22 +36,4 @@ func (s *Server) envoyService() rls.RateLimitServiceServer {
 			"limits", strings.Join(spots, ","))
 	}
 	return envoyrls.PolicyService{Enforcer: enforcer}
-}
-
-// operatorHandler is what the admin listener serves. Without a policy there is no admin API and no dashboard.
-func (s *Server) operatorHandler() http.Handler {
-	if s.EnvoyFiles == nil {
-		return s.adminHandler()
-	}
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", s.EnvoyFiles.Measure())
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		if s.stopping.Load() {
-			w.WriteHeader(http.StatusServiceUnavailable)
-		}
-		_ = json.NewEncoder(w).Encode(s.readiness())
-	})
-	return mux
 }

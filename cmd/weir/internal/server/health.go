@@ -34,32 +34,40 @@ func (s *Server) readiness() readiness {
 	return state
 }
 
-// adminHandler leaves the probes unguarded, since those who send them have no token.
-// It starts watching the gate's decisions, so it comes before the first of them.
+// adminHandler is what the admin listener serves. The probes are unguarded, since those who send them have no token.
+// It starts watching decisions, so it comes before the first of them.
 func (s *Server) adminHandler() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", serveHealth)
+	mux.HandleFunc("GET /readyz", s.serveReadiness)
+	if s.EnvoyFiles != nil { // without a policy there is no admin API and no dashboard
+		mux.Handle("GET /metrics", s.EnvoyFiles.Measure())
+		return mux
+	}
 	enforcer := seal.Open(s.Gate)
 	measured, board := metrics.New(enforcer), dashboard.New(enforcer, s.Store, s.Guard)
 	enforcer.SetObserver(func(a *enforce.Admission) {
 		measured.Observe(a)
 		board.Observe(a)
 	})
-	mux := http.NewServeMux()
 	mux.Handle("/", board)
 	mux.Handle("GET /metrics", measured.Handler())
 	mux.Handle("/v1/", admin.New(enforcer, s.Guard, s.Log))
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Cache-Control", "no-store")
-		_, _ = io.WriteString(w, "ok\n")
-	})
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Cache-Control", "no-store")
-		w.Header().Set("Content-Type", "application/json")
-		// An outage of the store does not count: every instance would leave the fleet at once.
-		state := s.readiness()
-		if state.Status != "ready" {
-			w.WriteHeader(http.StatusServiceUnavailable)
-		}
-		_ = json.NewEncoder(w).Encode(state)
-	})
 	return mux
+}
+
+func serveHealth(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Cache-Control", "no-store")
+	_, _ = io.WriteString(w, "ok\n")
+}
+
+// serveReadiness does not count an outage of the store: every instance would leave the fleet at once.
+func (s *Server) serveReadiness(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("Content-Type", "application/json")
+	state := s.readiness()
+	if state.Status != "ready" {
+		w.WriteHeader(http.StatusServiceUnavailable)
+	}
+	_ = json.NewEncoder(w).Encode(state)
 }

@@ -60,7 +60,7 @@ func (s *Server) Run(ctx context.Context, public, admin net.Listener) error {
 	requests, cut := context.WithCancel(context.WithoutCancel(ctx))
 	defer cut()
 	front := newHTTPServer(requests, s.count(handler), connectionErrors)
-	back := newHTTPServer(context.WithoutCancel(ctx), s.operatorHandler(), connectionErrors)
+	back := newHTTPServer(context.WithoutCancel(ctx), s.adminHandler(), connectionErrors)
 
 	failed := make(chan error, 3)
 	go func() { failed <- front.Serve(stallListener{public, stallTimeout}) }()
