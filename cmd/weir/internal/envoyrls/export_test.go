@@ -28,6 +28,7 @@ import (
 const (
 	awkwardToken = `a"b\c#{}:<`
 	exported     = `
+on_store_failure: open
 identify: {trusted_proxies: [10.0.0.0/8]}
 routes:
   health: {match: GET /healthz, exempt: true}
@@ -80,7 +81,7 @@ func TestExportIsValid(t *testing.T) {
 	must(t, whole.StaticResources.Listeners[0].FilterChains[0].Filters[0].GetTypedConfig().UnmarshalTo(&connections))
 	var settings filter.RateLimit
 	must(t, connections.HttpFilters[0].GetTypedConfig().UnmarshalTo(&settings))
-	if settings.Timeout.AsDuration() != 2250*time.Millisecond ||
+	if settings.Timeout.AsDuration() != 2250*time.Millisecond || !settings.FailureModeDeny ||
 		settings.RateLimitService.GrpcService.InitialMetadata[0].Value != awkwardToken {
 		t.Errorf("the filter is %v", &settings)
 	}
