@@ -61,10 +61,7 @@ func build(t *trial, module, command string) string {
 	root := testenv.Root(t)
 	program := filepath.Join(root, ".tools", "bench", filepath.Base(command))
 	if _, done := built.Load(program); !done {
-		out, err := exec.Command("go", "-C", filepath.Join(root, module), "build", "-o", program, "./"+command).CombinedOutput()
-		if err != nil {
-			t.Fatalf("go build %s: %v\n%s", command, err, out)
-		}
+		testenv.Build(t, module, "./"+command, program)
 		built.Store(program, true)
 	}
 	return program

@@ -23,18 +23,11 @@ import (
 type programs struct{ weir, reference string }
 
 func build(t testenv.TB) programs {
-	dir, root := t.TempDir(), testenv.Root(t)
-	compile := func(module, pkg string) string {
-		program := filepath.Join(dir, filepath.Base(pkg))
-		if out, err := exec.Command("go", "-C", module, "build", "-o", program, pkg).CombinedOutput(); err != nil {
-			t.Fatalf("go build %s: %v\n%s", pkg, err, out)
-		}
-		return program
-	}
-	return programs{
-		weir:      compile(root, "./cmd/weir"),
-		reference: compile(filepath.Join(root, "bench"), "github.com/envoyproxy/ratelimit/src/service_cmd"),
-	}
+	dir := t.TempDir()
+	p := programs{weir: filepath.Join(dir, "weir"), reference: filepath.Join(dir, "ratelimit")}
+	testenv.Build(t, ".", "./cmd/weir", p.weir)
+	testenv.Build(t, "bench", "github.com/envoyproxy/ratelimit/src/service_cmd", p.reference)
+	return p
 }
 
 // writeConfig returns a directory whose ratelimit/config holds the files.
