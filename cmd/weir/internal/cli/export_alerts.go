@@ -20,7 +20,9 @@ refused, on failures of Redis, on decisions made without it, and on failed reloa
 		Example: `  weir export alerts > weir.rules.yaml
   weir export alerts --refusal-ratio 20%`,
 		Args: noArguments,
-		RunE: func(cmd *cobra.Command, _ []string) error { return metrics.WriteAlerts(cmd.OutOrStdout(), float64(ratio)) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return metrics.WriteAlerts(cmd.OutOrStdout(), float64(ratio))
+		},
 	}
 	cmd.Flags().Var(&ratio, "refusal-ratio", "the `SHARE` of a plan's requests that may be refused with no alert")
 	return cmd
