@@ -36,10 +36,10 @@ func soak(r *runner, program string, length time.Duration, rate int) findings {
 		tick := time.NewTicker(length / steps)
 		defer tick.Stop()
 		for step := from; step < to; step++ {
-			switch {
-			case step == outage:
+			switch step {
+			case outage:
 				redis.Kill()
-			case step == recovery:
+			case recovery:
 				redis.Restart()
 			}
 			switch {
