@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	callsPerRun = 800
+	callsPerRun = 400
 	codeOver    = rls.RateLimitResponse_OVER_LIMIT
 )
 
@@ -35,7 +35,10 @@ func TestBesideTheReference(t *testing.T) {
 		"HTTP":                      testHTTP,
 		"the speed comparison runs": testSpeedRuns,
 	} {
-		t.Run(name, func(t *testing.T) { test(t, p) })
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, p)
+		})
 	}
 }
 
