@@ -49,7 +49,7 @@ func (f findings) judge() []row {
 			"some of each", len(f.versions) > 1 && refused > 0,
 		},
 		{
-			"Redis restart", fmt.Sprintf("%.0f decisions without it, %.0f round trips in the last fifth", without, again),
+			"Redis restart", fmt.Sprintf("%.0f decisions without it, %.0f round trips at the end", without, again),
 			"some of each", without > 0 && again > 0,
 		},
 		{"Exit code on SIGTERM", fmt.Sprint(f.exitCode), "0", f.exitCode == 0},
@@ -57,9 +57,9 @@ func (f findings) judge() []row {
 }
 
 func (f findings) flat(title, metric string) row {
-	early, late := median(f.samples[warmedUp:earlyEnd], metric), median(f.samples[lateStart:], metric)
+	early, late := median(f.samples[earlyStart:earlyEnd], metric), median(f.samples[lateStart:], metric)
 	return row{
-		title + ", median of the second and last fifths",
+		title + ", median before and after the restart",
 		fmt.Sprintf("%s, then %s (%+.1f%%)", mebibytes(early), mebibytes(late), 100*(late/early-1)),
 		fmt.Sprintf("at most +%.0f%%", 100*tolerance), early > 0 && late <= early*(1+tolerance),
 	}
@@ -68,7 +68,7 @@ func (f findings) flat(title, metric string) row {
 func (f findings) level(title, metric string) row {
 	before, after := f.restBefore.of[metric], f.restAfter.of[metric]
 	return row{
-		title + ", after the first and last fifths",
+		title + ", early and at the end",
 		fmt.Sprintf("%.0f, then %.0f", before, after), "no more", before > 0 && after <= before,
 	}
 }

@@ -33,7 +33,7 @@ func TestJudgeSeesEachFault(t *testing.T) {
 		spoil  func(*findings)
 	}{
 		{"", func(f *findings) { f.samples[steps-1].of[heapGoal] *= 3 }},
-		{"Heap goal", every(heapGoal, func(step int) float64 { return 1e7 + 4e3*float64(step) })},
+		{"Heap goal", every(heapGoal, func(step int) float64 { return 1e7 + 7e3*float64(step) })},
 		{"Resident memory", every(resident, func(int) float64 { return 0 })},
 		{"Goroutines at rest", func(f *findings) { f.restAfter.of[goroutines]++ }},
 		{"Open files at rest", func(f *findings) { f.restAfter.of[files]++ }},

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"io"
 	"math/rand/v2"
 	"net/http"
@@ -100,11 +101,16 @@ func (l *load) send(c call) (outcome string) {
 	request.Header.Set("X-Tenant", c.tenant)
 	request.Header.Set("X-Forwarded-For", c.address)
 	response, err := l.client.Do(request)
+	var body []byte
 	if err == nil {
 		defer response.Body.Close()
-		_, err = io.Copy(io.Discard, response.Body)
+		body, err = io.ReadAll(response.Body)
 	}
 	switch {
+	case err == nil && response.StatusCode >= http.StatusInternalServerError:
+		var problem struct{ Code string }
+		_ = json.Unmarshal(body, &problem) // without a code, the status still counts
+		return strconv.Itoa(response.StatusCode) + " " + problem.Code
 	case err == nil:
 		return strconv.Itoa(response.StatusCode)
 	case c.path == hangPath && ctx.Err() != nil:

@@ -15,9 +15,12 @@ import (
 const (
 	steps = 600
 
-	warmedUp, earlyEnd = 120, 240 // memory over these steps is the baseline
-	outage, recovery   = 270, 300
-	lateStart          = 480
+	firstRest = 120
+
+	// Memory over these steps is the baseline. It rises until the dashboard has its five minutes of history.
+	earlyStart, earlyEnd = 300, 390
+	outage, recovery     = 400, 430
+	lateStart            = 510
 
 	reloadEvery    = 5
 	badReloadEvery = 25
@@ -64,9 +67,9 @@ func soak(r *runner, program string, length time.Duration, rate int) findings {
 		return weir.quietest()
 	}
 
-	run(0, warmedUp)
+	run(0, firstRest)
 	found.restBefore = rest()
-	run(warmedUp, steps)
+	run(firstRest, steps)
 	found.restAfter = rest()
 	found.outcomes, found.exitCode = callers.outcomes, weir.stop()
 	return found
