@@ -13,6 +13,7 @@ const (
 	resident   = "process_resident_memory_bytes"
 	goroutines = "go_goroutines"
 	files      = "process_open_fds"
+	localKeys  = "weir_memory_keys"
 	degraded   = "weir_degraded_decisions_total"
 	roundTrips = "weir_store_duration_seconds"
 	badReloads = "weir_policy_reload_failures_total"

@@ -55,8 +55,8 @@ func soak(r *runner, program string, length time.Duration, rate int) findings {
 			s := weir.scrape()
 			found.samples, found.versions[s.version] = append(found.samples, s), true
 			if (step+1)%(steps/10) == 0 {
-				fmt.Fprintf(os.Stderr, "%3d%%: heap goal %s, resident %s, %.0f goroutines\n", 100*(step+1)/steps,
-					mebibytes(s.of[heapGoal]), mebibytes(s.of[resident]), s.of[goroutines])
+				fmt.Fprintf(os.Stderr, "%3d%%: heap goal %s, resident %s, %.0f goroutines, %.0f keys in memory\n",
+					100*(step+1)/steps, mebibytes(s.of[heapGoal]), mebibytes(s.of[resident]), s.of[goroutines], s.of[localKeys])
 			}
 		}
 	}
