@@ -11,27 +11,29 @@ import (
 
 // Handler returns next behind the policy.
 func (e *Enforcer) Handler(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		v := e.current.Load()
-		if serve := e.endpoint(v, r); serve != nil {
-			serve(v, w, r)
-			return
-		}
-		x := &exchange{ResponseWriter: w}
-		x.ctx = judgedContext{r.Context(), &x.admission.Judgement}
-		x.request = *r.WithContext(&x.ctx)
-		r = &x.request
-		if err := e.admit(v, &Request{HTTP: r}, &x.admission); err != nil || !x.admission.Allowed {
-			x.admission.refuse(w, err)
-			return
-		}
-		pinPath(r)
-		x.metering = newMetering(&x.admission, r)
-		defer x.finish()
-		next.ServeHTTP(x, r)
-		x.begin(http.StatusOK) // what a handler that wrote nothing has answered
-		x.returned = true
-	})
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { e.serve(w, r, next) })
+}
+
+func (e *Enforcer) serve(w http.ResponseWriter, r *http.Request, next http.Handler) {
+	v := e.current.Load()
+	if serve := e.endpoint(v, r); serve != nil {
+		serve(v, w, r)
+		return
+	}
+	x := &exchange{ResponseWriter: w}
+	x.ctx = judgedContext{r.Context(), &x.admission.Judgement}
+	x.request = *r.WithContext(&x.ctx)
+	r = &x.request
+	if err := e.admit(v, &Request{HTTP: r}, &x.admission); err != nil || !x.admission.Allowed {
+		x.admission.refuse(w, err)
+		return
+	}
+	pinPath(r)
+	x.metering = newMetering(&x.admission, r)
+	defer x.finish()
+	next.ServeHTTP(x, r)
+	x.begin(http.StatusOK) // what a handler that wrote nothing has answered
+	x.returned = true
 }
 
 // pinPath sees to it that the upstream gets the path that was judged: with its escapes, and no dot segments to resolve.
