@@ -6,7 +6,7 @@ package engine
 import (
 	"context"
 	"fmt"
-	"slices"
+	"sync"
 	"time"
 
 	"github.com/weir/weir/internal/algo"
@@ -55,11 +55,20 @@ func (e *Engine) Apply(ctx context.Context, verb store.Verb, ops []store.Op, out
 		return nil
 	}
 	// The copies are what escapes to the heap, so the caller's slices need not.
-	results := make([]store.Result, len(ops))
-	err = e.Shared.Apply(ctx, store.Call{Verb: verb, Now: now, Ops: slices.Clone(ops)}, results)
-	copy(out, results)
+	c := copies.Get().(*callCopy)
+	c.ops, c.results = append(c.ops[:0], ops...), append(c.results[:0], make([]store.Result, len(ops))...)
+	err = e.Shared.Apply(ctx, store.Call{Verb: verb, Now: now, Ops: c.ops}, c.results)
+	copy(out, c.results)
+	copies.Put(c)
 	return err
 }
+
+type callCopy struct {
+	ops     []store.Op
+	results []store.Result
+}
+
+var copies = sync.Pool{New: func() any { return new(callCopy) }}
 
 // Delay returns how long an admitted request must wait for its turn.
 func Delay(ops []store.Op, results []store.Result) time.Duration {

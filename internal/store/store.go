@@ -11,7 +11,7 @@ import (
 
 // Store keeps counters.
 type Store interface {
-	// Apply carries out call and writes one result for each op to out.
+	// Apply carries out call and writes one result for each op to out. It keeps neither slice.
 	// An outage is no error for Take or Peek: each op's FailureMode decides.
 	Apply(ctx context.Context, call Call, out []Result) error
 }

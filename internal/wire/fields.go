@@ -62,7 +62,7 @@ func (f Format) Fields(standings []Standing, now time.Time) Fields {
 	if s.hasNumbers() {
 		b = strconv.AppendInt(b, s.Result.Remaining, 10)
 		remainingEnd = len(b)
-		if s.hasReset() {
+		if s.hasReset() && (f.DeltaReset || f.Families&Draft06 != 0) {
 			b = strconv.AppendInt(b, Seconds(s.Result.Reset), 10)
 		}
 		resetEnd = len(b)

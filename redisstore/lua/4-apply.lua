@@ -16,6 +16,7 @@ for i = 2, #ARGV do
   recipes[i - 1] = {
     verb = verb, kind = kind, algorithm = false, shadow = shadow == 1, refusal = refusal,
     now = now < 0 and server_now or now, cost = cost, amount = amount, window = window, size = size, slack = slack,
+    takes_tokens = verb == TAKE and kind == TOKEN and cost > 0 and shadow == 0 and refusal < TOO_COSTLY,
     lease = lease, mark = mark, charged = charged, text = ARGV[i],
     -- Seconds that a key outlives its recovery. It expires in real time, which a set clock may lag behind.
     margin = now < 0 and 1 or 10,
@@ -94,10 +95,12 @@ end
 local steps, byte, results, done = ARGV[1], string.byte, { 0, 0 }, 0
 
 -- The call in hand, with four places for each of its ops.
-local pending, length, passed, usable = { 0, 0, 0, 0 }, 0, true, true
+local pending, length, passed, usable = { 0, 0, 0, 0, 0 }, 0, true, true
 
-local function step(k, r, calls, ends_key)
-  local c, verdict = false, ALLOWED
+-- Carries out the op at i, and its call if that ends there.
+local function step(i)
+  local k, recipe, calls, ends_key = byte(steps, i, i + 3)
+  local r, c, verdict = recipes[recipe], false, ALLOWED
   if r.verb > RENEW then
     call('DEL', KEYS[k])
     texts[k], counters[k] = false, nil
@@ -153,18 +156,3 @@ local function step(k, r, calls, ends_key)
   end
 end
 
-for i = 1, #steps, 4 do
-  local k, recipe, calls, ends_key = byte(steps, i, i + 3)
-  local r = recipes[recipe]
-  local alone = length == 0 and calls == 1 and ends_key == 1 and not counters[k]
-  local result = alone and r.kind == TOKEN and r.verb == TAKE and take_token(KEYS[k], texts[k], r)
-  if result then
-    done = done + 1
-    results[done] = result
-  else
-    step(k, r, calls, ends_key)
-  end
-end
-
-results[done + 1] = pack('<d', server_now)
-return table.concat(results)

@@ -1,0 +1,72 @@
+-- The commonest call takes from token buckets that no other call in the batch uses. This
+-- does for it what step does, but with no table or closure for a key, in two thirds of the
+-- time. It returns where the next call starts, or nothing if the call at i is unusual.
+local function take_tokens(i)
+  local n, fits, k, recipe, calls, ends_key = 0, true, 0, 0, 0, 0
+  repeat
+    k, recipe, calls, ends_key = byte(steps, i, i + 3)
+    local r, text = recipes[recipe], texts[k]
+    if not r.takes_tokens or calls > 1 or ends_key == 0 or counters[k] then
+      return
+    end
+    local now, window, size, at, used, part, mark = r.now, r.window, r.size, 0, 0, 0, 0
+    if text then
+      local layout = #text == 28 and NARROW or #text == 60 and WIDE
+      if not layout then
+        return
+      end
+      local age, had_amount, had_window, had_size, parked
+      at, used, part, age, had_amount, had_window, had_size, parked = unpack_fields(layout, text)
+      mark = at - age
+      if had_amount ~= r.amount or had_window ~= window or had_size ~= size or layout == WIDE and parked > 0
+        or not (at >= 0 and at <= now and used >= 0 and used <= size and part >= 0 and part < window and mark >= 0) then
+        return
+      end
+    elseif call('EXISTS', KEYS[k]) == 1 then
+      return
+    end
+    if now > at then
+      local earned
+      earned, part = mul_div(used > 0 and now - at or 0, r.amount, part, window)
+      at, used = now, used - earned
+      if used <= 0 then
+        used, part = 0, 0
+      end
+    end
+    fits = fits and size - used >= r.cost
+    pending[n + 1], pending[n + 2], pending[n + 3], pending[n + 4], pending[n + 5] = k, r, used, part, mark
+    n, i = n + 5, i + 4
+  until calls == 1
+
+  for j = 1, n, 5 do
+    local r, used, part, mark = pending[j + 1], pending[j + 2], pending[j + 3], pending[j + 4]
+    local now, verdict = r.now, ALLOWED
+    if fits then
+      if used == 0 then
+        mark = now > mark and now or mark + 1
+      end
+      used = used + r.cost
+      local amount, window = r.amount, r.window
+      local recovery = used * window / amount - part / amount
+      local text = bucket_text(now, used, part, now - mark, amount, window, r.size, 0)
+      call('SET', KEYS[pending[j]], text, 'PXAT', expiry_after(recovery < FOREVER and recovery or FOREVER, r))
+    elseif r.size - used < r.cost then
+      verdict = r.refusal
+    end
+    done = done + 1
+    results[done] = pack('<Bddddd', verdict, now, used, part, mark, 0)
+  end
+  return i
+end
+
+local i, last = 1, #steps
+while i < last do
+  local after = length == 0 and take_tokens(i)
+  if not after then
+    step(i)
+  end
+  i = after or i + 4
+end
+
+results[done + 1] = pack('<d', server_now)
+return table.concat(results)
