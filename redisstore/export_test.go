@@ -11,3 +11,6 @@ func (s *Store) Waiting() int {
 	}
 	return waiting
 }
+
+// LocalKeys returns how many keys the local fallback holds.
+func (s *Store) LocalKeys() int { return s.failover.local.Stats().Keys }

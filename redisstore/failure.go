@@ -55,6 +55,8 @@ func (f *failover) Apply(ctx context.Context, call store.Call, out []store.Resul
 	}
 	if cause != nil && err == nil {
 		f.note(call, out, cause)
+	} else if f.degraded.Load() > 0 {
+		f.local.Tidy(call.Now) // or what an outage counted would stay until the next
 	}
 	return err
 }

@@ -2,6 +2,7 @@ package redisstore_test
 
 import (
 	"log/slog"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -205,6 +206,30 @@ func TestSlotTakenInAnOutageIsReleasedWhereItWasTaken(t *testing.T) {
 	defer acquire(true).Release()
 	local.Release()
 	acquire(false)
+}
+
+func TestWhatAnOutageCountedIsFreedOnceItHasRecovered(t *testing.T) {
+	srv, now := redistest.Start(t), time.Now()
+	s := connect(t, srv.URL())
+	lim := limiter(t, s, weir.FixedWindow(weir.Per(5, time.Minute)), weir.WithClock(func() time.Time { return now }))
+	srv.Kill()
+	for i := range 200 {
+		allow(t, lim, strconv.Itoa(i))
+	}
+	srv.Restart()
+	for range 200 {
+		remaining(t, lim, "k")
+	}
+	if keys := s.LocalKeys(); keys != 200 {
+		t.Fatalf("%d of 200 counts are kept for another outage in the same minute", keys)
+	}
+	now = now.Add(2 * time.Minute)
+	testenv.Eventually(t, "the fallback is empty", func() bool {
+		for range 100 {
+			allow(t, lim, "k")
+		}
+		return s.LocalKeys() == 0
+	})
 }
 
 func TestClosedStoreReturnsErrors(t *testing.T) {

@@ -114,6 +114,17 @@ func (e *entry) noteVerdict(v algo.Verdict) {
 
 func (e *entry) noteRefusal() { e.Note = uint32(e.At/1e6) + 1 }
 
+// Tidy does one step of the sweeping that use would do, for a store that is no longer used.
+func (s *Store) Tidy(now int64) {
+	now = s.resolve(now)
+	sh := &s.shards[rand.IntN(len(s.shards))]
+	sh.mu.Lock()
+	defer sh.mu.Unlock()
+	if sh.sweep(now); sh.len == 0 {
+		sh.table, sh.entries = table{}, nil
+	}
+}
+
 // Stats are a store's figures.
 type Stats struct {
 	Keys    int
