@@ -1,6 +1,6 @@
 -- The commonest call takes from token buckets that no other call in the batch uses. This
--- does for it what step does, but with no table or closure for a key, in two thirds of the
--- time. It returns where the next call starts, or nothing if the call at i is unusual.
+-- does for it what step does, but with no table or closure for a key. It returns where the
+-- next call starts, or nothing if the call at i is unusual.
 local function take_tokens(i)
   local n, fits, k, recipe, calls, ends_key = 0, true, 0, 0, 0, 0
   repeat
