@@ -5,10 +5,13 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 .PHONY: test lint bench fuzz soak dist check-release tools
 
-# The test cache cannot see that a program was installed since a test skipped, hence -count=1.
+# The test cache cannot see that a program was installed since a test skipped, hence -count=1. Vet is left to lint.
 test: tools
-	for module in $(MODULES); do go -C $$module test -race -count=1 ./... || exit; done
+	for module in $(MODULES); do go -C $$module test -race -vet=off -count=1 ./... || exit; done
+	go test -vet=off -run TestTenMillionKeys ./internal/store/memory
 
+# With -race, the packages that the tests compiled are found in the cache.
+lint: export GOFLAGS += -race
 lint:
 	@scripts/tools.sh golangci-lint
 	for module in $(MODULES); do (cd $$module && go vet ./... && golangci-lint run ./...) || exit; done

@@ -43,6 +43,9 @@ func TestWrongAnswersFailTheCase(t *testing.T) {
 			return func(string) (bool, error) { calls++; return calls == 1 || refused, nil }
 		}}
 		sc := scenario{name: "case", keys: 1, callers: 1, refused: refused, contenders: []contender{inMemory[0], contrary}}
+		if refused {
+			sc.limit = tight
+		}
 		err := run(brief, []scenario{sc}, io.Discard, io.Discard)
 		if err == nil || !strings.HasPrefix(err.Error(), "case: contrary: key 10.0.0.0: allowed is") {
 			t.Errorf("with refused %v, got %v", refused, err)

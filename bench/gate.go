@@ -90,8 +90,9 @@ routes:
   seat: {per: [tenant, user], %[3]s}
 %[2]s`, &routes, &limits, numbers)
 
-	path := filepath.Join(t.TempDir(), "weir.yaml")
-	t.check(os.WriteFile(filepath.Join(filepath.Dir(path), "keys.csv"), []byte("key,tenant,user,plan\n"+keys.String()), 0o600))
+	dir := t.TempDir()
+	path := filepath.Join(dir, "weir.yaml")
+	t.check(os.WriteFile(filepath.Join(dir, "keys.csv"), []byte("key,tenant,user,plan\n"+keys.String()), 0o600))
 	t.check(os.WriteFile(path, []byte(text), 0o600))
 	return path
 }

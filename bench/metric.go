@@ -80,5 +80,6 @@ func (r row) against(peer string) row {
 
 // atMost rounds to hundredths, as the runtime's own few allocations are counted too.
 func atMost(most float64, m *metric) row {
-	return row{m, "", fmt.Sprintf("at most %g", most), func(weir, _ float64) bool { return math.Round(weir*100) <= most*100 }}
+	met := func(weir, _ float64) bool { return math.Round(weir*100) <= most*100 }
+	return row{m, "", fmt.Sprintf("at most %g", most), met}
 }

@@ -17,7 +17,9 @@ func proxyScenarios() []scenario {
 	return []scenario{{
 		name: "proxy, metrics on, 64 callers", keys: 1, callers: 64, remote: true, program: "nginx",
 		contenders: []contender{{"Weir", openWeirProxy}, {"ReverseProxy", openReverseProxy}, {"nginx", openNginx}},
-		rows:       []row{faster(0.9).against("ReverseProxy"), show(p99).against("ReverseProxy"), show(speed).against("nginx")},
+		rows: []row{
+			faster(0.9).against("ReverseProxy"), show(p99).against("ReverseProxy"), show(speed).against("nginx"),
+		},
 	}}
 }
 

@@ -50,7 +50,9 @@ var (
 )
 
 func scenarios() []scenario {
-	return slices.Concat(memoryScenarios(), httpScenarios(), gateScenarios(), redisScenarios(), proxyScenarios(), algorithmScenarios())
+	return slices.Concat(
+		memoryScenarios(), httpScenarios(), gateScenarios(), redisScenarios(), proxyScenarios(), algorithmScenarios(),
+	)
 }
 
 // withRefusals returns each scenario, followed by its twin in which every request is refused.
@@ -110,6 +112,8 @@ func redisScenarios() []scenario {
 			redis("512 callers, 10,000 keys", 10_000, 512, faster(4.5), show(p99), show(redisCPU)),
 		},
 		withRefusals(redis("512 callers, one key", 1, 512, faster(15), show(p99), show(redisCPU))),
-		[]scenario{onRedisWith("Redis, three limits, 64 callers", 10_000, 64, threeLimits, faster(5), show(p99), show(redisCPU))},
+		[]scenario{
+			onRedisWith("Redis, three limits, 64 callers", 10_000, 64, threeLimits, faster(5), show(p99), show(redisCPU)),
+		},
 	)
 }

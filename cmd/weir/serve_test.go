@@ -85,7 +85,9 @@ func TestReceiptSettlesOnAnotherProcess(t *testing.T) {
 	if !strings.Contains(first.Output(), "limits=jobs") {
 		t.Error("the limit that forward auth cannot judge was not named at the start")
 	}
-	check := func(weir instance) answer { return send(t, http.MethodPost, weir.url+"/v1/check", `{"hold": "1h"}`, nil) }
+	check := func(weir instance) answer {
+		return send(t, http.MethodPost, weir.url+"/v1/check", `{"hold": "1h"}`, nil)
+	}
 	var allowed struct{ Receipt string }
 	if err := json.Unmarshal([]byte(check(first).body), &allowed); err != nil {
 		t.Fatal(err)
@@ -134,7 +136,7 @@ func TestDataIsSavedAfterTheLastRequest(t *testing.T) {
 		t.Error("a second process did not refuse the directory by name")
 	}
 	go func() {
-		if response, err := client.Get(old.url + "/slow"); err == nil { //nolint:bodyclose // drain does
+		if response, err := client.Get(old.url + "/slow"); err == nil {
 			drain(response)
 		}
 	}()

@@ -14,4 +14,4 @@ func Wrap[T any](value T) Box[T] { return Box[T]{value} }
 // Open returns the value that s carries.
 func Open[T any](s Sealed[T]) T { return s.open() }
 
-func (b Box[T]) open() T { return b.value } //nolint:unused // called through Sealed
+func (b Box[T]) open() T { return b.value }

@@ -14,11 +14,16 @@ import (
 func Build(t TB, module, command, program string) {
 	t.Helper()
 	args := []string{"-C", filepath.Join(Root(t), module), "build", "-buildvcs=false", "-ldflags=-w", "-o", program}
-	race := debug.BuildSetting{Key: "-race", Value: "true"}
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, race) {
+	if Race() {
 		args = append(args, "-race")
 	}
 	if out, err := exec.Command("go", append(args, command)...).CombinedOutput(); err != nil {
 		t.Fatalf("go build %s: %v\n%s", command, err, out)
 	}
+}
+
+// Race reports whether this process was built with the race detector.
+func Race() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }

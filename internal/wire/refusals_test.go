@@ -20,7 +20,8 @@ func TestKeptRefusalsAreWhatWouldBeEncodedAnew(t *testing.T) {
 		want, _ := refuse(t, Format{}, s)
 		got := httptest.NewRecorder()
 		refusals.Write(got, http.MethodGet, Format{}, &s)
-		if got.Code != want.Code || got.Body.String() != want.Body.String() || !reflect.DeepEqual(got.Header(), want.Header()) {
+		if got.Code != want.Code || got.Body.String() != want.Body.String() ||
+			!reflect.DeepEqual(got.Header(), want.Header()) {
 			t.Fatalf("got %d %v %s, want %d %v %s", got.Code, got.Header(), got.Body, want.Code, want.Header(), want.Body)
 		}
 	}

@@ -1,7 +1,3 @@
-//go:build !race
-
-// The race detector makes this flood many times slower, and it has only one goroutine.
-
 package memory
 
 import (
@@ -10,9 +6,13 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/algo"
+	"github.com/weir/weir/internal/testenv"
 )
 
 func TestTenMillionKeysStayUnderTheCapAndFreeNobody(t *testing.T) {
+	if testenv.Race() {
+		t.Skip("the race detector makes this flood of one goroutine many times slower; make test runs it without")
+	}
 	const maxKeys, rounds, keysPerRound = 10_000, 100, 100_000
 	// At a limit of 1, each key of the flood has used as large a share as the caller, and is newer.
 	l := newLimit(t, New(maxKeys), algo.FixedWindow, 1, time.Hour)

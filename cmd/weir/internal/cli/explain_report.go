@@ -220,7 +220,8 @@ func whyNot(j *enforce.Judgement, l *policy.Limit) (reason, at string) {
 		names := joinEach(l.Routes, " or ", func(r *policy.Route) string { return r.Name })
 		return "only for route " + names, lineOf(l.Source, "routes")
 	case len(l.When) > 0:
-		return "only when " + joinEach(l.When, " and ", func(c policy.Condition) string { return c.Describe() }), lineOf(l.Source, "when")
+		conditions := joinEach(l.When, " and ", func(c policy.Condition) string { return c.Describe() })
+		return "only when " + conditions, lineOf(l.Source, "when")
 	default:
 		return "a shadow limit skips a request whose key cannot be read", lineOf(l.Source, "per")
 	}

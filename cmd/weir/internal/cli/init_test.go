@@ -83,7 +83,8 @@ func runInTerminal(t *testing.T, line string, script []keystrokes) (code int) {
 	}
 	stdin := os.Stdin
 	os.Stdin = terminal
-	t.Cleanup(func() { os.Stdin, _, _ = stdin, terminal.Close(), keyboard.Close() })
+	// The terminal stays open, as standard input does: the form does not wait for its reader to end.
+	t.Cleanup(func() { os.Stdin, _ = stdin, keyboard.Close() })
 	t.Setenv("TERM", "xterm")
 	if err := pty.Setsize(keyboard, &pty.Winsize{Rows: 24, Cols: 80}); err != nil {
 		t.Fatal(err)
