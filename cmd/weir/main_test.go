@@ -25,15 +25,20 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-func start(t *testing.T, args ...string) *testenv.Process {
+func command(t *testing.T, args ...string) *exec.Cmd {
 	t.Helper()
 	self, err := os.Executable()
 	if err != nil {
 		t.Fatal(err)
 	}
-	cmd := exec.Command(self, append(args, "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0")...)
+	cmd := exec.Command(self, args...)
 	cmd.Env = []string{asCommand + "=1", "GORACE=atexit_sleep_ms=0", "GOCOVERDIR=" + t.TempDir()}
-	process := testenv.Start(t, cmd)
+	return cmd
+}
+
+func start(t *testing.T, args ...string) *testenv.Process {
+	t.Helper()
+	process := testenv.Start(t, command(t, append(args, "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0")...))
 	t.Cleanup(func() {
 		if t.Failed() || strings.Contains(process.Output(), "DATA RACE") {
 			t.Errorf("weir wrote:\n%s", process.Output())

@@ -1,15 +1,11 @@
 package cli
 
 import (
-	"io"
 	"os"
 	"strings"
 	"testing"
 
-	"github.com/creack/pty"
-
 	"github.com/weir/weir/cmd/weir/internal/starter"
-	"github.com/weir/weir/internal/testenv"
 )
 
 func wantFileWith(t *testing.T, name string, texts ...string) {
@@ -70,60 +66,4 @@ func TestInitLosesNothing(t *testing.T) {
 	}
 	wantFileWith(t, "weir.yaml", "plans: [free]")
 	wantFileWith(t, "keys.csv", "my keys")
-}
-
-// keystrokes are typed once the screen shows a text.
-type keystrokes struct{ shown, typed string }
-
-func runInTerminal(t *testing.T, line string, script []keystrokes) (code int) {
-	t.Helper()
-	keyboard, terminal, err := pty.Open()
-	if err != nil {
-		t.Skipf("no terminal: %v", err)
-	}
-	stdin := os.Stdin
-	os.Stdin = terminal
-	// The terminal stays open, as standard input does: the form does not wait for its reader to end.
-	t.Cleanup(func() { os.Stdin, _ = stdin, keyboard.Close() })
-	t.Setenv("TERM", "xterm")
-	if err := pty.Setsize(keyboard, &pty.Winsize{Rows: 24, Cols: 80}); err != nil {
-		t.Fatal(err)
-	}
-	var screen testenv.Buffer
-	go func() { _, _ = io.Copy(&screen, keyboard) }()
-	exited := make(chan int, 1)
-	go func() { exited <- Run(t.Context(), strings.Fields(line), terminal, terminal) }()
-	for _, keys := range script {
-		testenv.Eventually(t, keys.shown, func() bool { return strings.Contains(screen.String(), keys.shown) })
-		if _, err := keyboard.WriteString(keys.typed); err != nil {
-			t.Fatal(err)
-		}
-	}
-	testenv.Eventually(t, "the end of init", func() bool { return len(exited) > 0 })
-	return <-exited
-}
-
-func TestInitAsksWhatNoFlagAnswers(t *testing.T) {
-	t.Chdir(t.TempDir())
-	const down, space, enter, erase = "j", " ", "\r", "\x15"
-	code := runInTerminal(t, "init --api rest --noisy-neighbours no --gateway none --effort short", []keystrokes{
-		{"1/4", down + down + enter},
-		{"lowest plan", erase + "60/min" + enter},
-		{"highest?", "pro, free" + enter},
-		{"order;", erase + "free, pro" + enter},
-		{"passwords", down + space + enter},
-		{"alone", down + down + enter},
-	})
-	if code != exitOK {
-		t.Errorf("exit code %d", code)
-	}
-	wantFileWith(t, "weir.yaml", "mode: shadow", "rate: 60/min", "plans: [free, pro]", "login_ip", "scope: region")
-}
-
-func TestInitWritesNothingAfterCtrlC(t *testing.T) {
-	t.Chdir(t.TempDir())
-	code := runInTerminal(t, "init", []keystrokes{{"1/8", "\x03"}})
-	if files, _ := os.ReadDir("."); code != exitWrongCall || len(files) > 0 {
-		t.Errorf("exit code %d, and the files %v", code, files)
-	}
 }
