@@ -14,6 +14,7 @@ import (
 var brief = settings{filter: regexp.MustCompile(""), rounds: 1, time: time.Millisecond}
 
 func TestEveryCaseRuns(t *testing.T) {
+	largePolicy = policySize{20, 200} // the real one takes seconds to load under the race detector
 	for _, sc := range scenarios() {
 		t.Run(sc.name, func(t *testing.T) {
 			if sc.program != "" {
