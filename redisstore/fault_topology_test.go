@@ -9,20 +9,12 @@ import (
 	"github.com/weir/weir/internal/testenv"
 )
 
-// awaitReplica waits until replica has all that primary has now.
-func awaitReplica(t *testing.T, primary, replica *redistest.Server) {
-	t.Helper()
-	mustDo(t, primary, "SET", "replicated", "yes")
-	testenv.Eventually(t, "the replica is in step", func() bool { return replica.Do("GET", "replicated").Error() == nil })
-}
-
 func TestFaultSentinelReplacesADeadPrimary(t *testing.T) {
 	t.Parallel()
 	sentinel := redistest.StartSentinel(t, redistest.Options{})
-	primary, replica := sentinel.Nodes()[0], sentinel.Nodes()[1]
 	d := startDrill(t, sentinel.URL(), drillStall, "acme")
-	awaitReplica(t, primary, replica)
-	primary.Kill()
+	sentinel.AwaitReplica()
+	sentinel.Nodes()[0].Kill()
 	d.awaitDegraded("acme")
 	d.finish(losesLatest)
 }
@@ -33,7 +25,7 @@ func TestFaultSentinelReplacesALivePrimary(t *testing.T) {
 	sentinel := redistest.StartSentinel(t, redistest.Options{})
 	old := sentinel.Nodes()[0]
 	d := startDrill(t, sentinel.URL(), drillStall, "acme")
-	awaitReplica(t, old, sentinel.Nodes()[1])
+	sentinel.AwaitReplica()
 	sentinel.Failover()
 	testenv.Eventually(t, "the instances leave the old primary", func() bool {
 		before := timesRun(t, old, "evalsha")

@@ -1,6 +1,7 @@
 package redistest
 
 import (
+	"crypto/rand"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -19,7 +20,7 @@ type Sentinel struct {
 	sentinels []*Server
 }
 
-// StartSentinel starts the five servers, and waits until the replica is in step and the sentinels know each other.
+// StartSentinel starts the five servers, and waits until the replica is linked and the sentinels know each other.
 func StartSentinel(t testenv.TB, options Options) *Sentinel {
 	t.Helper()
 	cert := options.certificate(t)
@@ -104,6 +105,15 @@ func (s *Sentinel) Primary() *Server {
 		return len(slices.Compact(ports)) == 1
 	})
 	return s.nodes[slices.IndexFunc(s.nodes, func(node *Server) bool { return node.port() == ports[0] })]
+}
+
+// AwaitReplica waits until the replica has all that the first primary has now. A failover loses what it lacks.
+// A link that is up does not show that: Redis holds writes back for up to a second after the first sync.
+func (s *Sentinel) AwaitReplica() {
+	s.t.Helper()
+	mark := rand.Text()
+	s.nodes[0].must("SET", "replicated", mark)
+	s.nodes[1].await(mark, "GET", "replicated")
 }
 
 // Failover has the replica promoted without an election, and returns it once the sentinels name it.

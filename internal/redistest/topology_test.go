@@ -38,6 +38,7 @@ func TestFailoverPromotesTheReplica(t *testing.T) {
 			t.Parallel()
 			sentinel := redistest.StartSentinel(t, options)
 			wantCount(t, sentinel.Primary(), 1)
+			sentinel.AwaitReplica()
 			if promoted := sentinel.Failover(); promoted != sentinel.Nodes()[1] {
 				t.Fatalf("the primary is %s, and not the replica", promoted.Addr())
 			}
