@@ -123,8 +123,7 @@ func (l *limit) learn(now time.Time, told hint.Limit, sent ticket, t *traffic) {
 		l.draining = !l.reopens.IsZero() && told.Remaining < told.Quota-1 &&
 			(l.draining || t.overlap(sent) == 0)
 	}
-	if step, useful := l.step(); useful && (told.Remaining == 1 || told.Remaining == 0 && told.Reset <= time.Second) {
-		// The last place is kept for its step too. Taken at once, it would leave no telling when the next comes.
+	if step, useful := l.step(); useful && l.keepsToStep(step, sent.at) {
 		l.room, l.reopens = min(l.room, 0), sent.at.Add(step)
 	} else if told.Remaining == 0 {
 		l.reopens = now.Add(l.waitWhenEmpty())
@@ -165,6 +164,19 @@ func (l *limit) step() (step time.Duration, useful bool) {
 	}
 	step = time.Duration(1.02 * float64(l.told.Window) / places)
 	return step, step < time.Second
+}
+
+// keepsToStep reports whether the next request waits for its step, whatever room the latest answer showed.
+func (l *limit) keepsToStep(step time.Duration, sent time.Time) bool {
+	switch l.told.Remaining {
+	case 0:
+		return l.told.Reset <= time.Second
+	case 1:
+		return true // taken at once, the last place would leave no telling when the next comes
+	}
+	// Steps fit only if no burst went before them, and a refusal would cost a window this short all its room.
+	waited, answeredInTime := !sent.Before(l.reopens) && sent.Sub(l.reopens) < step, l.heard.Sub(sent) < step
+	return l.told.Window <= time.Second && waited && answeredInTime
 }
 
 // tighten follows a refusal. One request that is refused by a window, on its own, was not sent too fast.

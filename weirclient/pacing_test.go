@@ -129,6 +129,18 @@ func TestSlidingWindowsOfFewRequests(t *testing.T) {
 	}
 }
 
+// The first request after the wait falls in one window, and the room that it finds would be spent in the next.
+func TestASlidingWindowEnteredAtItsEdge(t *testing.T) {
+	for _, n := range []int64{5, 10, 20} {
+		s := scenario{limit: fmt.Sprintf("rate: %d/s", n), same: weir.SlidingWindow(weir.Per(n, time.Second)), each: 8}
+		for phase := 955 * time.Millisecond; phase < time.Second; phase += 15 * time.Millisecond {
+			if share, refused := s.run(t, "ietf", phase); share > 110 || refused > 0 {
+				t.Errorf("%s from %v: want at most 110%% and none refused", s.limit, phase)
+			}
+		}
+	}
+}
+
 func TestAStrictBucketWhenTimingIsUneven(t *testing.T) {
 	for name, c := range map[string]struct{ stall, leastWork, mostWork time.Duration }{
 		"a busy machine":    {stall: 40 * time.Millisecond},
