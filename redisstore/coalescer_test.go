@@ -17,17 +17,26 @@ import (
 
 // crowd is callers that wait for a paused Redis.
 type crowd struct {
-	t     *testing.T
-	store *redisstore.Store
+	t      *testing.T
+	store  *redisstore.Store
+	joined int
 	sync.WaitGroup
+}
+
+// pause stops Redis once the store is idle: a lane is freed only after its callers are woken.
+func pause(t *testing.T, srv *redistest.Server, s *redisstore.Store) *crowd {
+	t.Helper()
+	testenv.Eventually(t, "the lanes are free", func() bool { return s.Waiting() == 0 })
+	srv.Pause()
+	return &crowd{t: t, store: s}
 }
 
 // join starts a caller, and returns once it holds a lane or a place in the queue.
 func (c *crowd) join(call func()) {
 	c.t.Helper()
-	before := c.store.Waiting()
+	c.joined++
 	c.Go(call)
-	testenv.Eventually(c.t, "the caller waits", func() bool { return c.store.Waiting() > before })
+	testenv.Eventually(c.t, "the caller waits", func() bool { return c.store.Waiting() == c.joined })
 }
 
 func TestCallersShareOneRunAndOneMayLeave(t *testing.T) {
@@ -37,10 +46,10 @@ func TestCallersShareOneRunAndOneMayLeave(t *testing.T) {
 			s := connect(t, srv.URL())
 			lim := limiter(t, s, bucketOf(100))
 			srv.Do("CONFIG", "RESETSTAT")
-			srv.Pause()
+			callers := pause(t, srv, s)
 
 			ctx, cancel := context.WithCancel(t.Context())
-			callers, left := crowd{t: t, store: s}, make(chan error)
+			left := make(chan error)
 			decisions := make([]weir.Decision, 64)
 			for i := range decisions {
 				callers.join(func() {
@@ -96,8 +105,7 @@ func TestBadKeyFailsOnlyItsOwnDecision(t *testing.T) {
 		srv.Do(bad.command[0], key, bad.command[1])
 	}
 
-	srv.Pause()
-	callers := crowd{t: t, store: s}
+	callers := pause(t, srv, s)
 	for range 3 {
 		for _, bad := range spoiled {
 			for key, degraded := range map[string]bool{"good": false, bad.key: true} {

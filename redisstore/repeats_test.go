@@ -29,8 +29,7 @@ func TestRunsOfEqualCallsAreAnsweredAsIfMadeOneByOne(t *testing.T) {
 		}
 		for range 3 {
 			now = now.Add(time.Duration(random.IntN(50_000)) * time.Millisecond)
-			srv.Pause()
-			callers := crowd{t: t, store: s}
+			callers := pause(t, srv, s)
 			// Two callers take the lanes, so that the rest share one batch, in order.
 			callers.join(func() { _, _ = shared.Peek(t.Context(), "other") })
 			callers.join(func() { _, _ = shared.Peek(t.Context(), "other") })
