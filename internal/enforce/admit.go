@@ -32,6 +32,9 @@ func (e *Enforcer) Admit(ctx context.Context, req *request.Request, a *Admission
 	}
 	a.Began = time.Now()
 	err := e.countRefusal(ctx, a, e.decide(ctx, req, a))
+	if err == ErrBodyNeeded {
+		return err
+	}
 	a.Took = time.Since(a.Began)
 	if err == nil && e.recording.Load() {
 		a.tellUses()
@@ -84,7 +87,7 @@ func (a *Admission) refusedByPlan() bool {
 
 func (e *Enforcer) decideOnce(ctx context.Context, req *request.Request, a *Admission) *problem.Error {
 	v := e.current.Load()
-	if req.BodyIsCostly() {
+	if req.BodyIsCostly() || req.BodyIsWithheld() {
 		a.bodyUse = bodyPutOff
 	}
 	if err := e.judge(ctx, v, req, &a.Judgement); err != nil {
@@ -94,8 +97,13 @@ func (e *Enforcer) decideOnce(ctx context.Context, req *request.Request, a *Admi
 		return e.spend(preflightBudget, a.Client.Key, a)
 	}
 	if a.bodyUse == bodyWanted {
-		if refused, err := e.refusedUnread(ctx, a); refused || err != nil {
-			return err
+		if req.BodyIsCostly() {
+			if refused, err := e.refusedUnread(ctx, a); refused || err != nil {
+				return err
+			}
+		}
+		if req.BodyIsWithheld() {
+			return ErrBodyNeeded
 		}
 		a.bodyUse = bodyFree
 		if err := e.findLimits(v, &a.Judgement); err != nil {

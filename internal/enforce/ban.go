@@ -19,7 +19,7 @@ func (e *Enforcer) countRefusal(ctx context.Context, a *Admission, err *problem.
 	case err == nil:
 		e.countRefusalByLimit(context.WithoutCancel(ctx), a) // a caller who hangs up is counted all the same
 		return nil
-	case err == errUndecided:
+	case err == errUndecided, err == ErrBodyNeeded:
 		return err
 	default:
 		return e.countError(context.WithoutCancel(ctx), a, err)

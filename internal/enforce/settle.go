@@ -130,7 +130,7 @@ func (a *Admission) Responded() {
 // Settle is Finish for charges that the front has kept. The front must see to it that this happens once.
 func (e *Enforcer) Settle(ctx context.Context, charges []Charge, o Outcome) error {
 	noteTokens(e.Policy(), charges, o.Usage)
-	costs := finalCosts(charges, o.Status, e.withUsage(charges, &o))
+	costs := finalCosts(charges, o.Status, e.withHeaders(o.Header, e.withUsage(charges, &o)))
 	err := e.engine.Settle(opsOf(charges), costs)
 	e.tellFinalCosts(charges, costs, err)
 	e.tellSettlement(ctx, Settlement{charges, costs, o.Status, err})

@@ -2,6 +2,9 @@ package enforce
 
 import (
 	"maps"
+	"net/http"
+	"slices"
+	"strings"
 
 	"github.com/weir/weir/internal/cost/graphql"
 	"github.com/weir/weir/internal/policy"
@@ -43,6 +46,38 @@ func (j *Judgement) Metered() (m Metered) {
 		}
 	}
 	return m
+}
+
+// CostHeaders names the response's headers that hold a cost, in lower case.
+func (j *Judgement) CostHeaders() (names []string) {
+	for i := range j.Limits {
+		applied := &j.Limits[i]
+		name := strings.ToLower(applied.Limit.Cost.ResponseHeader)
+		if name != "" && applied.needsCost() && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// withHeaders returns costs, and those that a response's headers give for the other charges.
+func (e *Enforcer) withHeaders(h http.Header, costs map[string]int64) map[string]int64 {
+	if len(h) == 0 {
+		return costs
+	}
+	all := map[string]int64{}
+	maps.Copy(all, costs)
+	for _, limit := range e.Policy().Limits {
+		name := limit.CountsName()
+		_, given := costFor(costs, name, limit.Unit)
+		if given || limit.Cost.ResponseHeader == "" {
+			continue
+		}
+		if cost, ok := figureIn(limit.Currency, h.Get(limit.Cost.ResponseHeader)); ok {
+			all[name] = cost
+		}
+	}
+	return all
 }
 
 // trueCosts returns the outcome's costs, and those that its response shows for the other limits.

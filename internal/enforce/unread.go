@@ -2,6 +2,7 @@ package enforce
 
 import (
 	"context"
+	"net/http"
 
 	"github.com/weir/weir/internal/count"
 	"github.com/weir/weir/internal/web/bodyattr"
@@ -17,6 +18,11 @@ const (
 	bodyPutOff                // it is not to be read yet
 	bodyWanted                // the same, and something needs it, so the judgement is only a part
 )
+
+// ErrBodyNeeded is the answer to a request whose body is withheld, if a limit needs that. It is no decision:
+// nothing is charged, and no observer is told.
+var ErrBodyNeeded = problem.New(http.StatusPreconditionRequired, "body_needed",
+	"A limit needs the request's body. Nothing was charged; ask again with the body.")
 
 // errUnread leaves a limit out of a judgement that is made without the body.
 var errUnread = new(problem.Error)

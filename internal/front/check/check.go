@@ -1,27 +1,45 @@
 package check
 
 import (
-	"bytes"
-	"encoding/json"
+	"context"
 	"net/http"
-	"strings"
 	"time"
-
-	"golang.org/x/net/http/httpguts"
 
 	"github.com/weir/weir/internal/enforce"
 	"github.com/weir/weir/internal/front/answer"
 	"github.com/weir/weir/internal/money"
-	"github.com/weir/weir/internal/policy"
 	"github.com/weir/weir/internal/web/problem"
 	"github.com/weir/weir/internal/web/request"
 	"github.com/weir/weir/internal/web/wire"
 )
 
+// decisionHeader is on every answer about the described request, and on no answer to a call that is wrong in itself.
+// A status cannot tell the two apart, since a policy can give a refusal any.
+const decisionHeader = "X-Weir-Decision"
+
+// The values of decisionHeader.
+const (
+	allowed    = "allowed"
+	refused    = "refused"
+	bodyNeeded = "body-needed"
+)
+
 type checkAnswer struct {
-	Allowed bool       `json:"allowed"`
-	Limits  []standing `json:"limits"`
-	Receipt string     `json:"receipt"`
+	Allowed       bool       `json:"allowed"`
+	Limits        []standing `json:"limits"`
+	Receipt       string     `json:"receipt"`
+	Caller        identity   `json:"caller"`
+	DelayMS       int64      `json:"delay_ms,omitempty"`
+	Settle        bool       `json:"settle,omitempty"`
+	SettleHeaders []string   `json:"settle_headers,omitempty"`
+}
+
+type identity struct {
+	Tenant     string            `json:"tenant,omitempty"`
+	User       string            `json:"user,omitempty"`
+	Key        string            `json:"key,omitempty"`
+	Plan       string            `json:"plan,omitempty"`
+	Attributes map[string]string `json:"attributes,omitempty"`
 }
 
 type standing struct {
@@ -37,27 +55,80 @@ type numbers struct {
 }
 
 func (s *Service) check(w http.ResponseWriter, r *http.Request) *problem.Error {
-	in, err := readInput(w, r, maxCheckBytes,
-		"method", "path", "host", "ip", "headers", "body", "attributes", "cost", "hold")
+	in, err := readInput(w, r, maxCheckBytes, "method", "path", "host", "ip", "headers",
+		"body", "body_base64", "has_body", "attributes", "cost", "hold", "caller_waits")
 	if err != nil {
+		// An end user's body can cause these, and must not make Weir seem to be down.
+		if err.Status == http.StatusRequestEntityTooLarge || err.Status == http.StatusServiceUnavailable {
+			w.Header().Set(decisionHeader, refused)
+		}
 		return err
 	}
 	req := in.request(s.enforcer.Policy())
 	if in.err != nil {
 		return in.err
 	}
+	w.Header().Set(decisionHeader, refused)
+	if in.refusal != nil {
+		return in.refusal
+	}
 	a := new(enforce.Admission)
-	if err := s.enforcer.Admit(r.Context(), req, a); err != nil {
-		return a.WithID(err)
-	}
-	if !a.Allowed {
+	switch err := s.enforcer.Admit(r.Context(), req, a); {
+	case err == enforce.ErrBodyNeeded:
+		w.Header().Set(decisionHeader, bodyNeeded)
+		return err
+	case err != nil:
+		answer.WriteError(fixedStatus{w, err.Status}, &a.Judgement, a.WithID(err))
+	case !a.Allowed:
 		answer.WriteRefusal(w, r.Method, a)
-		return nil
+	default:
+		w.Header().Set(decisionHeader, allowed)
+		answer.SetHeaders(w.Header(), a)
+		problem.WriteJSON(w, s.allow(r.Context(), a))
 	}
-	answer.SetHeaders(w.Header(), a)
-	receipt := s.receipts.issue(r.Context(), a.Charges(), req.Lease)
-	problem.WriteJSON(w, checkAnswer{Allowed: true, Limits: standings(a.Limits), Receipt: receipt})
 	return nil
+}
+
+// fixedStatus keeps an error's own status. The proxy asks for a persisted query's text with 200, which
+// a program that looks only at the status would take for an admission.
+type fixedStatus struct {
+	http.ResponseWriter
+	status int
+}
+
+func (f fixedStatus) WriteHeader(int) { f.ResponseWriter.WriteHeader(f.status) }
+
+func (s *Service) allow(ctx context.Context, a *enforce.Admission) *checkAnswer {
+	var delay time.Duration
+	if !a.Request.Can.Do(request.Wait) {
+		delay = a.Delay
+	}
+	charges := a.Charges()
+	return &checkAnswer{
+		Allowed:       true,
+		Limits:        standings(a.Limits),
+		Receipt:       s.receipts.issue(ctx, charges, delay+a.Request.Lease),
+		Caller:        identityOf(a.Caller, a.Plan),
+		DelayMS:       (delay + time.Millisecond - 1).Milliseconds(),
+		Settle:        dependOn(charges, enforce.Outcome{}),
+		SettleHeaders: a.CostHeaders(),
+	}
+}
+
+func identityOf(caller *request.Caller, plan string) identity {
+	if caller == nil {
+		return identity{Plan: plan}
+	}
+	id := identity{Tenant: caller.Tenant, User: caller.User, Key: caller.Key, Plan: plan}
+	if len(caller.Attrs) > 0 {
+		id.Attributes = make(map[string]string, len(caller.Attrs))
+	}
+	for _, attr := range caller.Attrs {
+		if attr.Value != "" {
+			id.Attributes[attr.Name] = attr.Value
+		}
+	}
+	return id
 }
 
 func standings(limits []enforce.Applied) []standing {
@@ -75,89 +146,6 @@ func standings(limits []enforce.Applied) []standing {
 		shown = append(shown, s)
 	}
 	return shown
-}
-
-// request returns the request that the input describes. Nothing in it comes from the service's own client.
-func (in *input) request(p *policy.Policy) *request.Request {
-	d := request.Description{
-		Method: in.text("method"), Target: in.text("path"), Host: in.text("host"), Header: in.header(), Client: in.text("ip"),
-	}
-	req, fault := d.Build(request.Everything)
-	if fault != nil {
-		in.reject(string(fault.Part), fault.Want)
-		return nil
-	}
-	in.setBody(req)
-	req.Caller = in.caller()
-	req.Costs = in.costs(p, nil)
-	req.Lease = in.hold()
-	return req
-}
-
-func (in *input) header() http.Header {
-	const want = "must be a string or a list of strings"
-	h := http.Header{}
-	in.members("headers", func(name, path string, raw json.RawMessage) {
-		// Node shows HTTP/2's pseudo-headers, such as :path, among the others.
-		if !httpguts.ValidHeaderFieldName(strings.TrimPrefix(name, ":")) {
-			in.reject(path, "is not a header's name")
-		}
-		var values []string
-		if raw[0] == '[' {
-			values, _ = read[[]string](in, path, raw, want)
-		} else if value, ok := read[string](in, path, raw, want); ok {
-			values = []string{value}
-		}
-		for _, value := range values {
-			h.Add(name, strings.Trim(value, " \t"))
-		}
-	})
-	return h
-}
-
-// setBody takes a string as the body's own text, and an object as a body that was parsed already.
-func (in *input) setBody(req *request.Request) {
-	body := in.fields["body"]
-	if isAbsent(body) {
-		return
-	}
-	if body[0] == '{' {
-		req.Header.Set("Content-Type", "application/json")
-	} else {
-		text, _ := read[string](in, "body", body, "must be a string or an object")
-		body = []byte(text)
-	}
-	req.Header.Del("Content-Encoding") // JSON cannot carry what is still compressed
-	req.SetBody(bytes.NewReader(body), int64(len(body)))
-}
-
-func (in *input) caller() *request.Caller {
-	caller := &request.Caller{Source: "attributes"}
-	seen := map[policy.Attr]bool{}
-	in.members("attributes", func(name, path string, raw json.RawMessage) {
-		value, _ := read[string](in, path, raw, "must be a string")
-		attr, err := policy.ParseAttr(name)
-		if err != nil || !caller.Set(attr.String(), value) {
-			in.reject(path, "is not an attribute; choose from tenant, user, key, plan and attr.NAME")
-		} else if seen[attr] {
-			in.reject(path, "is given twice, in different letter case")
-		}
-		seen[attr] = true
-	})
-	return caller.OrNil()
-}
-
-func (in *input) hold() time.Duration {
-	const want = `must be a duration from 1ms to 1h, such as "30s" or "5min"`
-	text, ok := read[string](in, "hold", in.fields["hold"], want)
-	if !ok {
-		return defaultHold
-	}
-	hold, err := policy.ParseDuration(text)
-	if err != nil || hold < time.Millisecond || hold > maxHold {
-		in.reject("hold", want)
-	}
-	return hold
 }
 
 var standingAmounts = money.Fields{"limit", "remaining"}

@@ -98,7 +98,7 @@ func TestWrongInputNamesItsFieldAndChargesNothing(t *testing.T) {
 		`{"headers": ["hunter2"]}`:          `\"headers\" must be an object`,
 		`{"headers": {"a": ["hunter2",1]}}`: `\"headers.a\"`,
 		`{"headers": {"a b": "hunter2"}}`:   `\"headers.a b\"`,
-		`{"body": 7}`:                       `\"body\"`,
+		`{"body_base64": "hunter2"}`:        `\"body_base64\"`,
 		`{"attributes": {"ip": "x"}}`:       `\"attributes.ip\" is not an attribute`,
 		`{"attributes": {"user": 7}}`:       `\"attributes.user\" must be a string`,
 		`{"cost": {"tokens": 1}}`:           `\"cost.tokens\" is not the name`,
@@ -129,7 +129,7 @@ func (s *spaces) Read(p []byte) (int, error) {
 func TestBodyPastItsLimitIsRefusedAtOnce(t *testing.T) {
 	a := newAPI(t, twoAnHour, "")
 	a.post(200, "/v1/check", "{}"+strings.Repeat(" ", 1<<20-2))
-	for path, most := range map[string]int{"/v1/check": 32 << 20, "/v1/settle": 1 << 20} {
+	for path, most := range map[string]int{"/v1/check": 48 << 20, "/v1/settle": 1 << 20} {
 		for announced, mayRead := range map[int64]int{int64(most) + 1: 0, -1: most + 1} {
 			r, body := newRequest(http.MethodPost, path, ""), new(spaces)
 			r.Body, r.ContentLength = io.NopCloser(body), announced

@@ -16,14 +16,15 @@ import (
 )
 
 const (
-	maxCheckBytes  = readahead.MaxRead // it may hold the body of a request
+	maxCheckBytes  = readahead.MaxRead * 3 / 2 // the largest body that is read, in base64, and its headers
 	maxSettleBytes = 1 << 20
 )
 
 // input is the body of a request to the service. It keeps the first thing that is found wrong with it.
 type input struct {
-	fields problem.Object
-	err    *problem.Error
+	fields  problem.Object
+	err     *problem.Error // the call is wrong
+	refusal *problem.Error // the request that it describes is, which an end user can bring about
 }
 
 // readInput reads an object that has no fields but those named.
@@ -36,6 +37,13 @@ func readInput(w http.ResponseWriter, r *http.Request, maxBytes int64, names ...
 func (in *input) reject(field, fault string) {
 	if in.err == nil {
 		in.err = problem.Invalid("The field %.80q %s.", field, fault)
+	}
+}
+
+// refuse is reject for a value that a program may only be passing on.
+func (in *input) refuse(field, fault string) {
+	if in.refusal == nil {
+		in.refusal = problem.Invalid("The field %.80q %s.", field, fault)
 	}
 }
 
@@ -57,6 +65,11 @@ func read[T any](in *input, field string, raw json.RawMessage, want string) (val
 func (in *input) text(field string) string {
 	text, _ := read[string](in, field, in.fields[field], "must be a string")
 	return text
+}
+
+func (in *input) flag(field string) bool {
+	flag, _ := read[bool](in, field, in.fields[field], "must be true or false")
+	return flag
 }
 
 // members calls visit for each member of an object, in the order of their names.

@@ -14,7 +14,9 @@ paths:
     post:
       operationId: check
       summary: Decide on a request, and charge it if it is allowed.
-      description: Pass any refusal on to the caller as it is, with its status, headers and body.
+      description: >-
+        Read `X-Weir-Decision` before the status. If it is `refused`, pass the answer on to the caller as it is, with its
+        status, headers and body. An answer without it is about the call, such as a wrong token, and not for the caller.
       requestBody:
         content:
           application/json:
@@ -23,6 +25,9 @@ paths:
         "200":
           description: Allowed. The quota headers are those that the policy's `response.headers` picks.
           headers: &quota
+            X-Weir-Decision:
+              description: On each answer of `/v1/check` that is about the described request.
+              schema: {type: string, enum: [allowed, refused, body-needed]}
             X-RateLimit-Limit: {description: "A whole number, or money such as $50.", schema: {type: string}}
             X-RateLimit-Remaining: {schema: {type: string}}
             X-RateLimit-Reset: {schema: {type: integer, format: int64}}
@@ -38,6 +43,13 @@ paths:
         "403": {$ref: "#/components/responses/RefusedOrWrong"}
         "413": {$ref: "#/components/responses/TooLarge"}
         "415": {$ref: "#/components/responses/Wrong"}
+        "428":
+          description: "`body_needed`: the call has `has_body`, and a limit needs the body. Nothing was charged."
+          headers:
+            X-Weir-Decision: {required: true, schema: {type: string, enum: [body-needed]}}
+          content:
+            application/problem+json:
+              schema: {$ref: "#/components/schemas/Problem"}
         "429": {$ref: "#/components/responses/Refused"}
         "503": {$ref: "#/components/responses/Refused"}
   /v1/settle:
@@ -165,7 +177,7 @@ components:
         the policy has `identify.required`, and nothing verified the caller.
       content: *problem
     TooLarge:
-      description: "`request_too_large`: the body is past 32 MiB for a check, or 1 MiB for a settlement."
+      description: "`request_too_large`: the body is past 48 MiB for a check, or 1 MiB for a settlement."
       content: *problem
   schemas:
     Check:
@@ -177,18 +189,23 @@ components:
         path: {type: string, nullable: true, default: /, description: "As it was sent, with its query if it has one."}
         host: {type: string, nullable: true, description: By default the `Host` among the headers.}
         ip: {type: string, nullable: true, description: The caller's address. All callers without one are one caller.}
-        headers:
-          type: object
-          nullable: true
-          additionalProperties:
-            oneOf:
-              - {type: string, nullable: true}
-              - {type: array, items: {type: string}}
+        headers: {$ref: "#/components/schemas/Headers"}
         body:
-          description: For limits on `body.NAME`. The body's text, or the object that it was parsed to.
-          oneOf:
-            - {type: string, nullable: true}
-            - {type: object}
+          nullable: true
+          description: For limits that read the body. A string is its text, and any other value is what it was parsed to.
+        body_base64:
+          type: string
+          format: byte
+          nullable: true
+          description: In place of `body`, its own bytes. `Content-Type` and `Content-Encoding` keep their meaning.
+        has_body:
+          type: boolean
+          nullable: true
+          description: The request has a body that is not in this call. If a limit needs it, the answer is 428.
+        caller_waits:
+          type: boolean
+          nullable: true
+          description: A leaky bucket does not hold the answer, which has `delay_ms` instead.
         attributes:
           type: object
           nullable: true
@@ -203,6 +220,13 @@ components:
           nullable: true
           default: 1min
           description: How long the receipt and the request's slots last, from 1ms to 1h.
+    Headers:
+      type: object
+      nullable: true
+      additionalProperties:
+        oneOf:
+          - {type: string, nullable: true}
+          - {type: array, items: {type: string}}
     Cost:
       type: object
       nullable: true
@@ -211,13 +235,33 @@ components:
     Allowed:
       type: object
       additionalProperties: false
-      required: [allowed, limits, receipt]
+      required: [allowed, limits, receipt, caller]
       properties:
         allowed: {type: boolean, enum: [true]}
         limits:
           type: array
           items: {$ref: "#/components/schemas/Limit"}
         receipt: {type: string}
+        caller: {$ref: "#/components/schemas/Caller"}
+        delay_ms: {type: integer, format: int64, minimum: 1, description: "With `caller_waits`: how long to wait first."}
+        settle:
+          type: boolean
+          enum: [true]
+          description: The outcome matters, so call `/v1/settle`. Without it, call that only to give a cost or usage.
+        settle_headers:
+          type: array
+          items: {type: string}
+          description: The response's headers that hold a cost, in lower case. Give them to `/v1/settle`.
+    Caller:
+      type: object
+      description: Who calls, as in the identity headers but not percent-encoded. Empty values are left out.
+      additionalProperties: false
+      properties:
+        tenant: {type: string}
+        user: {type: string}
+        key: {type: string, description: The key's id.}
+        plan: {type: string, description: "`anonymous` if nothing verified the caller, and on an exempt route."}
+        attributes: {type: object, description: "Each `attr.NAME`, by NAME.", additionalProperties: {type: string}}
     Limit:
       type: object
       description: A secondary limit, and one that could not be counted, has only its name.
@@ -246,6 +290,7 @@ components:
           maximum: 599
           description: The response's status, for limits with `count_status` or an `estimate`. Without it their charges stand.
         cost: {$ref: "#/components/schemas/Cost"}
+        headers: {$ref: "#/components/schemas/Headers"}
         usage:
           type: object
           nullable: true

@@ -95,7 +95,7 @@ func (rs *receipts) settle(ctx context.Context, r *receipt, outcome enforce.Outc
 	switch {
 	case left <= 0:
 		return false, errExpired
-	case !r.dependsOn(outcome):
+	case !dependOn(r.charges, outcome):
 		return false, nil
 	case local && r.issuer != rs.id:
 		return false, errElsewhere
@@ -121,9 +121,9 @@ func (rs *receipts) settle(ctx context.Context, r *receipt, outcome enforce.Outc
 	}
 }
 
-// dependsOn reports whether settling has a slot to release, a status to judge or a cost to correct.
-func (r *receipt) dependsOn(outcome enforce.Outcome) bool {
-	return slices.ContainsFunc(r.charges, func(c enforce.Charge) bool {
+// dependOn reports whether settling has a slot to release, a status to judge or a cost to correct.
+func dependOn(charges []enforce.Charge, outcome enforce.Outcome) bool {
+	return slices.ContainsFunc(charges, func(c enforce.Charge) bool {
 		judgesStatus := c.CountStatus != nil || c.Estimated
 		return c.Counts() && (c.Op.Rule.Kind == algo.Concurrency || judgesStatus || len(outcome.Costs) > 0)
 	})

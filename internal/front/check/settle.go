@@ -15,7 +15,7 @@ type settleAnswer struct {
 }
 
 func (s *Service) settle(w http.ResponseWriter, r *http.Request) *problem.Error {
-	in, wrong := readInput(w, r, maxSettleBytes, "receipt", "status", "cost", "usage")
+	in, wrong := readInput(w, r, maxSettleBytes, "receipt", "status", "cost", "usage", "headers")
 	if wrong != nil {
 		return wrong
 	}
@@ -32,7 +32,7 @@ func (s *Service) settle(w http.ResponseWriter, r *http.Request) *problem.Error 
 		return s.notSettled(err)
 	}
 	costs := in.costs(s.enforcer.Policy(), issued.charges)
-	outcome := enforce.Outcome{Status: int(status), Costs: costs, Usage: in.usage()}
+	outcome := enforce.Outcome{Status: int(status), Costs: costs, Usage: in.usage(), Header: in.header()}
 	if in.err != nil {
 		return in.err
 	}

@@ -22,6 +22,15 @@ func (r *Request) SetBody(body io.Reader, length int64) {
 	r.bodyLength = length
 }
 
+// WithholdBody says that the request has a body which the front can get, but has not. A length of -1 is not known.
+func (r *Request) WithholdBody(length int64) {
+	r.bodyLength = length
+	r.withheld = true
+}
+
+// BodyIsWithheld reports whether the front must be asked for the body. One that is too large to be read need not come.
+func (r *Request) BodyIsWithheld() bool { return r.withheld && r.bodyLength <= readahead.MaxRead }
+
 // HasBody is false only if the body is known to be empty.
 func (r *Request) HasBody() bool { return r.bodyLength != 0 }
 
@@ -35,6 +44,9 @@ func (r *Request) onTheWire() bool { return r.origin != nil && r.HasBody() && r.
 // BodyIsCostly reports whether it is worth a call to the store to find out that the body need not be read:
 // it is not known to be small, or its sender waits to be asked for it.
 func (r *Request) BodyIsCostly() bool {
+	if r.BodyIsWithheld() {
+		return r.bodyLength < 0 || r.bodyLength >= bodymem.Small
+	}
 	if !r.onTheWire() {
 		return false
 	}

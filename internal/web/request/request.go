@@ -42,6 +42,7 @@ type Request struct {
 	// body points at the reader that the handler will get, so that what is read here can be put back.
 	body       *io.ReadCloser
 	bodyLength int64
+	withheld   bool
 	ahead      *readahead.Body // nil until the body is first read
 	origin     *http.Request   // set by FromHTTP
 }
