@@ -3,8 +3,8 @@
 set -euo pipefail
 
 test_programs=(
-	redis-server valkey-server nutcracker postgres nginx caddy traefik python3 node curl promtool chromium chromedriver
-	node-packages
+	redis-server valkey-server nutcracker postgres nginx caddy traefik node curl promtool chromium chromedriver
+	node-packages weir-python
 )
 lint_version=2.12.2
 
@@ -114,6 +114,34 @@ install_node_packages() (
 	cp package-lock.json node_modules/.installed
 )
 
+# install_python makes the environment .tools/envs/NAME from a pinned list, and the program NAME, which is its Python.
+# A copy of the list records what is installed.
+install_python() {
+	local name=$1 list=${tools%/.tools}/$2 env=$tools/envs/$1
+	cmp -s "$list" "$env/.installed" && [[ -x $tools/bin/$name ]] && return
+	echo "Installing the packages of $2"
+	rm -rf "$env"
+	if ! python_with_conda "$env" "$list" && ! python_with_pip "$env" "$list"; then
+		echo "They could not be installed from here. Install micromamba, or Python 3.11 or later with its venv module"
+		echo "(sudo apt-get install python3-venv, or brew install python), and run this again."
+		return 1
+	fi
+	mkdir -p "$tools/bin"
+	printf '#!/bin/sh\nexec "%s" "$@"\n' "$env/bin/python" >"$tools/bin/$name" # a link would not find a venv
+	chmod +x "$tools/bin/$name"
+	cp "$list" "$env/.installed"
+}
+
+# conda-forge has other names for three packages. Its fastapi would bring every extra.
+python_with_conda() {
+	have micromamba || return
+	# shellcheck disable=SC2046 # each line is one package
+	micromamba create -q -y -p "$1" --no-pyc --override-channels -c conda-forge python=3.11 \
+		$(sed '/^#/d; s/^build=/python-&/; s/^fastapi=/fastapi-core=/; s/^redis=/redis-py=/' "$2")
+}
+
+python_with_pip() { python3 -m venv --clear "$1" && "$1/bin/python" -m pip install -q -r "$2"; }
+
 install_program() {
 	have "$1" && return
 	echo "Installing $1"
@@ -140,6 +168,7 @@ for program; do
 	case $program in
 	golangci-lint) install_linter ;;
 	node-packages) install_node_packages ;;
+	weir-python) install_python weir-python clients/python/requirements-dev.txt ;;
 	*) install_program "$program" ;;
 	esac
 done
