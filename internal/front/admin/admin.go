@@ -4,17 +4,14 @@ package admin
 
 import (
 	"context"
-	_ "embed"
 	"log/slog"
 	"net/http"
 
 	"github.com/weir/weir/internal/enforce"
+	"github.com/weir/weir/internal/front/openapi"
 	"github.com/weir/weir/internal/record"
 	"github.com/weir/weir/internal/web/problem"
 )
-
-//go:embed openapi.yaml
-var description []byte
 
 // VersionHeader is on every answer, so that a client can tell this API from one that Weir is a proxy for.
 const VersionHeader = "Weir-Admin-Version"
@@ -27,8 +24,20 @@ type api struct {
 
 // New returns the handler of every path under /v1/ on the admin listener.
 func New(e *enforce.Enforcer, r *record.Record, guard problem.Guard) http.Handler {
+	service := newService(e, r, guard)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set(VersionHeader, "1")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		service.ServeHTTP(w, r)
+	})
+}
+
+func newService(e *enforce.Enforcer, r *record.Record, guard problem.Guard) *problem.API {
 	a := &api{e, r, e.Logger()}
-	service := &problem.API{OpenAPI: description, NotFound: "This is Weir's admin API, which /v1/openapi.yaml describes."}
+	service := &problem.API{
+		OpenAPI:  openapi.Document,
+		NotFound: "This is Weir's admin API, which /v1/openapi.yaml describes.",
+	}
 	service.Paths = map[string]http.Handler{
 		"/v1/overrides": guard.Direct(problem.Methods{
 			http.MethodGet: endpoint(a.listOverrides, "limit", "subject"),
@@ -76,11 +85,7 @@ func New(e *enforce.Enforcer, r *record.Record, guard problem.Guard) http.Handle
 	for path, methods := range a.tenantPaths() {
 		service.Paths[path] = guard.Direct(a.recorded(methods))
 	}
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set(VersionHeader, "1")
-		w.Header().Set("X-Content-Type-Options", "nosniff")
-		service.ServeHTTP(w, r)
-	})
+	return service
 }
 
 // endpoint gives an operation the named fields and the path's {tenant} or {id}.

@@ -10,12 +10,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/getkin/kin-openapi/openapi3"
-	"github.com/getkin/kin-openapi/openapi3filter"
-	"github.com/getkin/kin-openapi/routers"
-
 	"github.com/weir/weir/internal/enforce"
 	"github.com/weir/weir/internal/front/middleware"
+	"github.com/weir/weir/internal/record"
+	"github.com/weir/weir/internal/testkit/apitest"
 	"github.com/weir/weir/internal/web/problem"
 	"github.com/weir/weir/internal/web/request"
 )
@@ -26,13 +24,12 @@ const testPolicy = `limits:
   fixed: {rate: 5/s, overridable: false}
 `
 
-// rig holds every answer to the description that the API serves.
+// rig holds every call and answer to the description.
 type rig struct {
 	t        *testing.T
 	policy   string
 	enforcer *enforce.Enforcer
 	api      http.Handler
-	spec     *openapi3.T
 }
 
 func newRig(t *testing.T, token string) *rig {
@@ -44,11 +41,6 @@ func newRig(t *testing.T, token string) *rig {
 	r.must(err)
 	t.Cleanup(func() { _ = r.enforcer.Close() })
 	r.api = New(r.enforcer, nil, guard)
-	served := httptest.NewRecorder()
-	r.api.ServeHTTP(served, httptest.NewRequest(http.MethodGet, "/v1/openapi.yaml", nil))
-	r.spec, err = openapi3.NewLoader().LoadFromData(served.Body.Bytes())
-	r.must(err)
-	r.must(r.spec.Validate(t.Context()))
 	return r
 }
 
@@ -63,54 +55,24 @@ func (r *rig) must(err error) {
 func (r *rig) want(call string, status int, pattern string, headers ...string) {
 	r.t.Helper()
 	parts := strings.SplitN(call+" ", " ", 3)
-	newRequest := func() *http.Request {
-		request := httptest.NewRequest(parts[0], "http://localhost"+parts[1], strings.NewReader(parts[2]))
-		request.Header.Set("Content-Type", "application/json")
-		for i := 0; i < len(headers); i += 2 {
-			if request.Header.Set(headers[i], headers[i+1]); headers[i] == "Host" {
-				request.Host = headers[i+1]
-			}
+	request := httptest.NewRequest(parts[0], "http://localhost"+parts[1], strings.NewReader(parts[2]))
+	for i := 0; i < len(headers); i += 2 {
+		request.Header.Set(headers[i], headers[i+1])
+		if headers[i] == "Host" {
+			request.Host = headers[i+1]
 		}
-		return request
 	}
-	w, request := httptest.NewRecorder(), newRequest()
-	r.api.ServeHTTP(w, newRequest())
+	w := apitest.Call(r.t, r.api, request)
 	if w.Code != status || !regexp.MustCompile(pattern).Match(w.Body.Bytes()) {
 		r.t.Errorf("%.200s gave %d %s, want %d %s", call, w.Code, w.Body, status, pattern)
 	}
-	path, wildcards := r.findPath(request.URL.EscapedPath())
-	if path == nil || path.GetOperation(request.Method) == nil {
-		return
-	}
-	options := &openapi3filter.Options{
-		IncludeResponseStatus: true, AuthenticationFunc: openapi3filter.NoopAuthenticationFunc,
-	}
-	asked := &openapi3filter.RequestValidationInput{
-		Request: request, PathParams: wildcards, Options: options,
-		Route: &routers.Route{Spec: r.spec, PathItem: path, Operation: path.GetOperation(request.Method)},
-	}
-	if status < http.StatusBadRequest {
-		r.must(openapi3filter.ValidateRequest(r.t.Context(), asked))
-	}
-	answer := &openapi3filter.ResponseValidationInput{
-		RequestValidationInput: asked, Status: w.Code, Header: w.Header(), Options: options,
-	}
-	r.must(openapi3filter.ValidateResponse(r.t.Context(), answer.SetBodyBytes(w.Body.Bytes())))
 }
 
-// findPath returns the description of a path, and the values of its wildcards.
-func (r *rig) findPath(sent string) (*openapi3.PathItem, map[string]string) {
-	for pattern, path := range r.spec.Paths.Map() {
-		matcher := regexp.MustCompile("^" + strings.NewReplacer("{", "(?P<", "}", ">[^/]+)").Replace(pattern) + "$")
-		if values := matcher.FindStringSubmatch(sent); values != nil {
-			wildcards := map[string]string{}
-			for i, name := range matcher.SubexpNames() {
-				wildcards[name] = values[i]
-			}
-			return path, wildcards
-		}
-	}
-	return nil, nil
+func TestMain(m *testing.M) { apitest.Main(m, "admin") }
+
+func TestDescriptionIsWhole(t *testing.T) {
+	r := newTenantRig(t, record.Config{})
+	apitest.Compare(t, newService(r.enforcer, r.record, problem.Guard{}), "admin")
 }
 
 func set(members string) string {
@@ -180,15 +142,12 @@ func TestWrongCalls(t *testing.T) {
 
 func TestEveryOperationIsGuarded(t *testing.T) {
 	open, locked := newRig(t, ""), newRig(t, "s3cret")
-	for path, item := range open.spec.Paths.Map() {
-		for method := range item.Operations() {
-			call := method + " " + path
-			open.want(call, 403, `not_local`, "Host", "other.example")
-			open.want(call, 403, `not_local`, "Origin", "http://localhost:3000")
-			open.want(call, 403, `not_local`, "Sec-Fetch-Site", "cross-site")
-			locked.want(call, 401, `token_required`)
-			locked.want(call, 401, `token_required`, "Authorization", "Bearer wrong")
-		}
+	for _, call := range apitest.Operations("admin") {
+		open.want(call, 403, `not_local`, "Host", "other.example")
+		open.want(call, 403, `not_local`, "Origin", "http://localhost:3000")
+		open.want(call, 403, `not_local`, "Sec-Fetch-Site", "cross-site")
+		locked.want(call, 401, `token_required`)
+		locked.want(call, 401, `token_required`, "Authorization", "Bearer wrong")
 	}
 	open.want(set(`"unlimited": true`), 200, ``, "Origin", "http://localhost", "Sec-Fetch-Site", "same-origin")
 	locked.want(set(`"unlimited": true`), 200, ``, "Authorization", "Bearer s3cret")

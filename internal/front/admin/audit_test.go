@@ -10,7 +10,7 @@ import (
 
 func (r *tenantRig) execute(statement string) {
 	r.t.Helper()
-	r.must(r.db.Write(r.t.Context(), func(tx *database.Tx) error {
+	r.must(r.record.DB.Write(r.t.Context(), func(tx *database.Tx) error {
 		_, err := tx.Exec(statement)
 		return err
 	}))
@@ -48,7 +48,7 @@ func TestWritesOfTenantsLeaveTheHistoryOfOverrides(t *testing.T) {
 		r.want("PUT /v1/tenants/acme {}", 200, "acme")
 		r.want("GET /v1/audit?limit=api", 200, `^{"records":\[{[^{]*"action":"set"[^{]*$`)
 		var kept int
-		r.must(r.db.One(t.Context(), `SELECT COUNT(*) FROM weir_audit`, nil, &kept))
+		r.must(r.record.DB.One(t.Context(), `SELECT COUNT(*) FROM weir_audit`, nil, &kept))
 		if kept != 10_001 {
 			t.Errorf("%d records are kept", kept)
 		}

@@ -4,8 +4,10 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
+	"github.com/weir/weir/internal/testkit/apitest"
 	"github.com/weir/weir/internal/web/problem"
 )
 
@@ -17,13 +19,11 @@ func TestEveryOperationNeedsItsScopeAndTheTrailNamesTheToken(t *testing.T) {
 	tokens, err := problem.OpenTokenFile(file, r.enforcer.Logger())
 	r.must(err)
 	r.api = New(r.enforcer, nil, problem.Guard{}.WithFile(tokens))
-	for path, item := range r.spec.Paths.Map() {
-		for method := range item.Operations() {
-			if method == http.MethodGet {
-				r.want(method+" "+path, 403, `scope \\"read\\"`, "X-Weir-Token", edge)
-			} else {
-				r.want(method+" "+path, 403, `scope \\"admin\\"`, "X-Weir-Token", desk)
-			}
+	for _, call := range apitest.Operations("admin") {
+		if strings.HasPrefix(call, http.MethodGet) {
+			r.want(call, 403, `scope \\"read\\"`, "X-Weir-Token", edge)
+		} else {
+			r.want(call, 403, `scope \\"admin\\"`, "X-Weir-Token", desk)
 		}
 	}
 	r.want(set(`"unlimited": true, "by": "[desk] ann"`), 200, ``, "X-Weir-Token", ops)

@@ -39,8 +39,8 @@ limits:
 // tenantRig is a rig with a record, and a clock that is set in days.
 type tenantRig struct {
 	*rig
-	days atomic.Int64
-	db   *database.DB
+	days   atomic.Int64
+	record *record.Record
 }
 
 func newTenantRig(t *testing.T, c record.Config) *tenantRig {
@@ -54,7 +54,7 @@ func newTenantRig(t *testing.T, c record.Config) *tenantRig {
 	r.enforcer, err = enforce.Parse([]byte(tenantPolicy), config)
 	r.must(err)
 	t.Cleanup(func() { _ = r.enforcer.Close() })
-	r.db = rec.DB
+	r.record = rec
 	r.api = New(r.enforcer, rec, problem.Guard{})
 	return r
 }
@@ -93,6 +93,7 @@ func TestTenants(t *testing.T) {
 	r.want(`PATCH /v1/tenants/acme {"attributes": {"a": null}, "timezone": "Asia/Tokyo"}`, 200,
 		`gold.*{"b":"true"}.*Tokyo`)
 	r.want(`PUT /v1/tenants/acme {"attributes": {"c": "x"}, "by": "me"}`, 200, `{"c":"x"},"billing_day":15.*Tokyo`)
+	r.want("GET /v1/tenants/acme", 200, `"plan":"gold".*{"c":"x"}`)
 	for body, field := range map[string]string{
 		`"plan": "glod"`:                     `plan.*did you mean \\"gold`,
 		`"attributes": {"starts": "40"}`:     "attributes.starts",

@@ -6,18 +6,15 @@
 package check
 
 import (
-	_ "embed"
 	"log/slog"
 	"net/http"
 	"strings"
 
 	"github.com/weir/weir/internal/enforce"
 	"github.com/weir/weir/internal/floodlog"
+	"github.com/weir/weir/internal/front/openapi"
 	"github.com/weir/weir/internal/web/problem"
 )
-
-//go:embed openapi.yaml
-var description []byte
 
 // Service is the decision service. It is safe for concurrent use.
 type Service struct {
@@ -42,7 +39,7 @@ func New(enforcer *enforce.Enforcer, guard problem.Guard, logger *slog.Logger) *
 			"/v1/auth":       guard.Relayed(problem.Endpoint(s.auth)),
 			"/v1/auth/nginx": guard.Relayed(forNginx(problem.Endpoint(s.auth))),
 		},
-		OpenAPI: description,
+		OpenAPI: openapi.Document,
 		NotFound: "This is Weir's decision service, which /v1/openapi.yaml describes. " +
 			"To proxy an API, start Weir with --upstream.",
 	}

@@ -2,33 +2,26 @@ package check
 
 import (
 	"encoding/json"
-	"io"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
-
-	"github.com/getkin/kin-openapi/openapi3"
-	"github.com/getkin/kin-openapi/openapi3filter"
-	"github.com/getkin/kin-openapi/routers"
 
 	"github.com/weir/weir/gate"
 	"github.com/weir/weir/internal/enforce"
 	"github.com/weir/weir/internal/record"
 	"github.com/weir/weir/internal/state/redisstate"
+	"github.com/weir/weir/internal/testkit/apitest"
 	"github.com/weir/weir/internal/testkit/testenv"
 	"github.com/weir/weir/internal/web/problem"
 )
 
-var loadDescription = sync.OnceValues(func() (*openapi3.T, error) {
-	return openapi3.NewLoader().LoadFromData(description)
-})
+func TestMain(m *testing.M) { apitest.Main(m, "decisions") }
 
 // api is a service on a clock that the test moves. Every answer is held to openapi.yaml.
 type api struct {
@@ -100,39 +93,11 @@ func (a *api) post(status int, path, body string, lines ...string) reply {
 
 func (a *api) send(status int, r *http.Request) reply {
 	a.t.Helper()
-	w := httptest.NewRecorder()
-	if a.service.ServeHTTP(w, r); w.Code != status {
+	w := apitest.Call(a.t, a.service, r)
+	if w.Code != status {
 		a.t.Fatalf("%s gave %d %s, want %d", r.URL.Path, w.Code, w.Body, status)
 	}
-	if input := described(a.t, r); input != nil {
-		err := openapi3filter.ValidateResponse(a.t.Context(), &openapi3filter.ResponseValidationInput{
-			RequestValidationInput: input, Status: w.Code, Header: w.Header(),
-			Body:    io.NopCloser(strings.NewReader(w.Body.String())),
-			Options: &openapi3filter.Options{IncludeResponseStatus: true},
-		})
-		if err != nil {
-			a.t.Errorf("%s gave %d, which is not as described: %v", r.URL.Path, w.Code, err)
-		}
-	}
 	return reply{a.t, w}
-}
-
-// described is nil for a path or method that the description does not have.
-func described(t *testing.T, r *http.Request) *openapi3filter.RequestValidationInput {
-	t.Helper()
-	spec, err := loadDescription()
-	if err != nil {
-		t.Fatal(err)
-	}
-	item := spec.Paths.Value(r.URL.Path)
-	if item == nil || item.GetOperation(r.Method) == nil {
-		return nil
-	}
-	return &openapi3filter.RequestValidationInput{
-		Request: r,
-		Route:   &routers.Route{Spec: spec, PathItem: item, Method: r.Method, Operation: item.GetOperation(r.Method)},
-		Options: &openapi3filter.Options{AuthenticationFunc: openapi3filter.NoopAuthenticationFunc},
-	}
 }
 
 func (a reply) says(texts ...string) reply {
@@ -167,26 +132,11 @@ func (a reply) receipt() string {
 
 const twoAnHour = "limits: {api: {rate: 1/h, burst: 2}}"
 
-func TestDescriptionIsValidAndWhole(t *testing.T) {
-	spec, err := loadDescription()
-	if err == nil {
-		err = spec.Validate(t.Context())
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	a := newAPI(t, twoAnHour, "s3cret")
-	for path := range a.service.Paths {
-		if spec.Paths.Value(path) == nil {
-			t.Errorf("%s is not described", path)
-		}
-	}
-	if spec.Paths.Len() != len(a.service.Paths)+1 { // and the description itself
-		t.Errorf("the description has the paths %v", spec.Paths.InMatchingOrder())
-	}
-	a.send(200, newRequest(http.MethodGet, "/v1/openapi.yaml", "")).says(string(description))
+func TestDescriptionIsWhole(t *testing.T) {
+	a := newAPI(t, twoAnHour, "")
+	apitest.Compare(t, &a.service.API, "decisions")
 	a.send(404, newRequest(http.MethodGet, "/search", "")).says("--upstream")
-	a.send(405, newRequest(http.MethodGet, "/v1/check", "", "X-Weir-Token: s3cret")).has("Allow: POST")
+	a.send(405, newRequest(http.MethodGet, "/v1/check", "")).has("Allow: POST")
 }
 
 func TestEveryEndpointIsGuarded(t *testing.T) {
@@ -228,10 +178,6 @@ func TestManual(t *testing.T) {
 		}
 		path, rest, _ := strings.Cut(call, " ")
 		body := strings.Replace(strings.Split(rest, "'")[1], "w1.…", receipt, 1)
-		r := newRequest(http.MethodPost, path, body, "Content-Type: application/json")
-		if err := openapi3filter.ValidateRequest(t.Context(), described(t, r)); err != nil {
-			t.Error(err)
-		}
 		got := a.post(200, path, body)
 		receipt = got.receipt()
 		got.says(strings.Replace(answers[0], "w1.…", receipt, 1))

@@ -37,7 +37,7 @@ func (m Methods) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	New(http.StatusMethodNotAllowed, "method_not_allowed", "%s takes %s.", r.URL.Path, allowed).Write(w)
 }
 
-// API is a service's handlers by path. It also serves its own description, at /v1/openapi.yaml.
+// API is a service's handlers by path. It also serves Weir's description, at /v1/openapi.yaml.
 type API struct {
 	// A segment such as {tenant} matches any, and is read with PathValue. No two such paths may match the same one.
 	Paths    map[string]http.Handler

@@ -1,21 +1,167 @@
 openapi: 3.0.3
 info:
-  title: Weir admin API
+  title: Weir
   version: "1"
-  description: >-
-    What `weir serve` answers at `--admin`. With Redis, any instance speaks for the fleet.
-    A body has at most 64 KiB and a text at most 1,024 bytes. An unknown field or parameter is an error.
-    Every answer has the header `Weir-Admin-Version: 1`.
+  description: What `weir serve` answers on its two listeners. An unknown field is an error.
+tags:
+  - name: decisions
+    description: The decision service, at `--listen` when there is no `--upstream`.
+  - name: admin
+    description: >-
+      The admin API, at `--admin`. With Redis, any instance speaks for the fleet. A text has at most 1,024 bytes, and
+      an unknown parameter is an error. Every answer has the header `Weir-Admin-Version: 1`.
 servers:
-  - url: /
+  - url: "{scheme}://{admin}"
+    description: The admin API.
+    variables:
+      scheme: &scheme {default: http, enum: [http, https]}
+      admin: {default: "127.0.0.1:8081"}
 security:
   - bearer: []
   - header: []
   - {}
 paths:
+  /v1/check:
+    servers: &decisions
+      - url: "{scheme}://{listen}"
+        description: The decision service.
+        variables:
+          scheme: *scheme
+          listen: {default: "127.0.0.1:8080"}
+    post:
+      operationId: check
+      tags: [decisions]
+      summary: Decide on a request, and charge it if it is allowed.
+      description: >-
+        Read `X-Weir-Decision` before the status. If it is `refused`, pass the answer on to the caller as it is, with its
+        status, headers and body. An answer without it is about the call, such as a wrong token, and not for the caller.
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Check"}
+      responses:
+        "200":
+          description: Allowed. The quota headers are those that the policy's `response.headers` picks.
+          headers: &quota
+            X-Weir-Decision:
+              description: On each answer of `/v1/check` that is about the described request.
+              schema: {type: string, enum: [allowed, refused, body-needed]}
+            X-RateLimit-Limit: {description: "A whole number, or money such as $50.", schema: {type: string}}
+            X-RateLimit-Remaining: {schema: {type: string}}
+            X-RateLimit-Reset: {schema: {type: integer, format: int64}}
+            X-RateLimit-Resource: {schema: {type: string}}
+            RateLimit-Policy: {schema: {type: string}}
+            RateLimit: {schema: {type: string}}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Allowed"}
+        "400": {$ref: "#/components/responses/RefusedOrWrong"}
+        "401": {$ref: "#/components/responses/NoTokenOrCaller"}
+        "402": {$ref: "#/components/responses/NoCredits"}
+        "403": {$ref: "#/components/responses/RefusedOrWrong"}
+        "413":
+          description: "`request_too_large`: the call is past 48 MiB. Or `body_too_large`: a limit needs a body of over 32 MiB."
+          content: &refusal
+            application/problem+json:
+              schema: {$ref: "#/components/schemas/Problem"}
+            application/json:
+              schema: {description: "The policy's own envelope, GraphQL errors, or an LLM provider's error."}
+            application/graphql-response+json:
+              schema: {type: object}
+        "428":
+          description: "`body_needed`: the call has `has_body`, and a limit needs the body. Nothing was charged."
+          headers:
+            X-Weir-Decision: {required: true, schema: {type: string, enum: [body-needed]}}
+          content: &problem
+            application/problem+json:
+              schema: {$ref: "#/components/schemas/Problem"}
+        "429": {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/Refused"}
+        default: {$ref: "#/components/responses/OtherRefusal"}
+  /v1/settle:
+    servers: *decisions
+    post:
+      operationId: settle
+      tags: [decisions]
+      summary: Release a request's slots, and correct its charges to its status and real cost.
+      description: A receipt counts once, however often and to whichever instance it is sent.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Settle"}
+      responses:
+        "200":
+          description: Settled, now or before.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Settled"}
+        "400": {$ref: "#/components/responses/WrongCall"}
+        "401": {$ref: "#/components/responses/NoTokenOrCaller"}
+        "403": {$ref: "#/components/responses/WrongCall"}
+        "409":
+          description: "`receipt_not_here`: it was issued without Redis, and settles only in the process that issued it."
+          content: *problem
+        "410":
+          description: "`receipt_expired`: its hold is over. The slots are free and the charges stand."
+          content: *problem
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "503":
+          description: >-
+            `limiter_unavailable`: the store did not answer; or `overloaded`: there is no memory for so large a body.
+            It is safe to send the receipt again.
+          content: *problem
+  /v1/auth:
+    servers: *decisions
+    get:
+      operationId: auth
+      tags: [decisions]
+      summary: Forward auth for Caddy and Traefik.
+      description: Any method will do. The other headers are read as the client's own.
+      parameters: &forwarded
+        - {name: X-Forwarded-Method, in: header, required: true, schema: {type: string}}
+        - {name: X-Forwarded-Uri, in: header, required: true, schema: {type: string}}
+        - {name: X-Forwarded-Host, in: header, required: true, schema: {type: string}}
+        - name: X-Forwarded-For
+          in: header
+          required: true
+          description: Its last entry is the address that connected to the gateway.
+          schema: {type: string}
+      responses:
+        "200": {$ref: "#/components/responses/Passed"}
+        "400": {$ref: "#/components/responses/RefusedOrWrong"}
+        "401": {$ref: "#/components/responses/NoTokenOrCaller"}
+        "402": {$ref: "#/components/responses/NoCredits"}
+        "403": {$ref: "#/components/responses/RefusedOrWrong"}
+        "429": {$ref: "#/components/responses/Refused"}
+        "500":
+          description: "`limit_needs_proxy`: a limit on this request needs its body or its response."
+          content: *refusal
+        "503": {$ref: "#/components/responses/Refused"}
+        default: {$ref: "#/components/responses/OtherRefusal"}
+  /v1/auth/nginx:
+    servers: *decisions
+    get:
+      operationId: authNginx
+      tags: [decisions]
+      summary: Forward auth for nginx's auth_request.
+      parameters: *forwarded
+      responses:
+        "200": {$ref: "#/components/responses/Passed"}
+        "401": {$ref: "#/components/responses/NoTokenOrCaller"}
+        "403":
+          description: >-
+            Any other answer of `/v1/auth`, with its headers, and with its status and body in headers too.
+            Only `insufficient_scope` is a plain problem.
+          headers:
+            X-Weir-Status: {schema: {type: integer, minimum: 400, maximum: 599}}
+            X-Weir-Content-Type: {schema: {type: string}}
+            X-Weir-Body: {schema: {type: string}}
+            Retry-After: {schema: {type: integer, minimum: 1}}
   /v1/overrides:
     get:
       operationId: listOverrides
+      tags: [admin]
       summary: List the overrides that have not expired, by limit, then subject, then precedence.
       parameters:
         - $ref: "#/components/parameters/OnlyLimit"
@@ -39,6 +185,7 @@ paths:
         "503": {$ref: "#/components/responses/Unavailable"}
     post:
       operationId: setOverride
+      tags: [admin]
       summary: Give a subject other numbers under a limit.
       description: >-
         An override with dates lies over the standing one, which returns when it ends. A new one replaces
@@ -94,6 +241,7 @@ paths:
         "503": {$ref: "#/components/responses/Unavailable"}
     delete:
       operationId: removeOverride
+      tags: [admin]
       summary: End an override, named by its id, or by its limit and subject if they have only one.
       parameters:
         - {name: id, in: query, schema: {type: string}}
@@ -112,6 +260,7 @@ paths:
   /v1/audit:
     get:
       operationId: readAudit
+      tags: [admin]
       summary: Read the audit trail, newest first.
       parameters:
         - $ref: "#/components/parameters/OnlyLimit"
@@ -135,6 +284,7 @@ paths:
   /v1/refusals:
     get:
       operationId: findRefusals
+      tags: [admin]
       summary: Find refusals of the last 7 days, newest first. Under a flood they are sampled, and counted in full.
       parameters:
         - {name: request_id, in: query, schema: {type: string}}
@@ -176,11 +326,12 @@ paths:
         "400": {$ref: "#/components/responses/Wrong"}
         "401": {$ref: "#/components/responses/NoToken"}
         "403": {$ref: "#/components/responses/Forbidden"}
-        "501": {description: "`needs_database`.", content: {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}}
+        "501": {$ref: "#/components/responses/NeedsDatabase"}
         "503": {$ref: "#/components/responses/Unavailable"}
   /v1/usage:
     get:
       operationId: readUsage
+      tags: [admin]
       summary: Read a subject's counts, and charge nothing.
       parameters:
         - $ref: "#/components/parameters/Subject"
@@ -200,6 +351,7 @@ paths:
   /v1/credits:
     get:
       operationId: listGrants
+      tags: [admin]
       summary: Read a subject's balances, and what is left of each grant.
       parameters:
         - $ref: "#/components/parameters/Subject"
@@ -238,6 +390,7 @@ paths:
         "503": {$ref: "#/components/responses/Unavailable"}
     post:
       operationId: addGrant
+      tags: [admin]
       summary: Add credits to a balance, or top up a quota, once for each id.
       requestBody:
         required: true
@@ -279,15 +432,14 @@ paths:
         "404": {$ref: "#/components/responses/NotFound"}
         "409":
           description: "`id_in_use`: another grant has this id."
-          content:
-            application/problem+json:
-              schema: {$ref: "#/components/schemas/Problem"}
+          content: *problem
         "413": {$ref: "#/components/responses/TooLarge"}
         "501": {$ref: "#/components/responses/NeedsDatabase"}
         "503": {$ref: "#/components/responses/Unavailable"}
   /v1/tenants:
     get:
       operationId: listTenants
+      tags: [admin]
       summary: List the tenants by name.
       parameters:
         - {name: search, in: query, description: "Only names that contain this, with A to Z in either case.", schema: {type: string}}
@@ -300,6 +452,7 @@ paths:
     parameters: [{name: tenant, in: path, required: true, schema: {type: string}}]
     get:
       operationId: getTenant
+      tags: [admin]
       summary: Read a tenant.
       responses:
         "200": {description: The tenant., content: {application/json: {schema: {$ref: "#/components/schemas/Tenant"}}}}
@@ -307,6 +460,7 @@ paths:
         default: {$ref: "#/components/responses/TenantFailure"}
     put:
       operationId: putTenant
+      tags: [admin]
       summary: Create or change a tenant. A field that is left out is kept, and attributes replace all that it had.
       requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/TenantChange"}}}}
       responses:
@@ -314,6 +468,7 @@ paths:
         default: {$ref: "#/components/responses/TenantFailure"}
     patch:
       operationId: patchTenant
+      tags: [admin]
       summary: As PUT, but other attributes are kept.
       requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/TenantChange"}}}}
       responses:
@@ -321,6 +476,7 @@ paths:
         default: {$ref: "#/components/responses/TenantFailure"}
     delete:
       operationId: deleteTenant
+      tags: [admin]
       summary: Delete a tenant, and revoke its keys.
       parameters:
         - {name: reason, in: query, schema: {type: string}}
@@ -333,6 +489,7 @@ paths:
     parameters: [{name: tenant, in: path, required: true, schema: {type: string}}]
     post:
       operationId: addPayment
+      tags: [admin]
       summary: Add to a tenant's spend, once for each id.
       requestBody:
         content:
@@ -355,6 +512,7 @@ paths:
     parameters: [{name: tenant, in: path, required: true, schema: {type: string}}]
     get:
       operationId: listTenantKeys
+      tags: [admin]
       summary: List a tenant's keys that are not revoked.
       parameters:
         - {name: user, in: query, schema: {type: string}}
@@ -365,6 +523,7 @@ paths:
         default: {$ref: "#/components/responses/TenantFailure"}
     post:
       operationId: addKey
+      tags: [admin]
       summary: Make a key. Only this answer shows it.
       requestBody:
         content:
@@ -388,6 +547,7 @@ paths:
   /v1/keys:
     get:
       operationId: listKeys
+      tags: [admin]
       summary: List the keys that are not revoked, by id.
       parameters:
         - {name: tenant, in: query, schema: {type: string}}
@@ -401,6 +561,7 @@ paths:
     parameters: [{name: id, in: path, required: true, schema: {type: string}}]
     get:
       operationId: getKey
+      tags: [admin]
       summary: Read a key, without its secret.
       responses:
         "200": {description: The key., content: {application/json: {schema: {$ref: "#/components/schemas/Key"}}}}
@@ -408,6 +569,7 @@ paths:
         default: {$ref: "#/components/responses/TenantFailure"}
     patch:
       operationId: changeKey
+      tags: [admin]
       summary: Disable, enable or rename a key, or change its expiry.
       requestBody:
         content:
@@ -428,6 +590,7 @@ paths:
         default: {$ref: "#/components/responses/TenantFailure"}
     delete:
       operationId: revokeKey
+      tags: [admin]
       summary: Revoke a key for good.
       parameters:
         - {name: reason, in: query, schema: {type: string}}
@@ -440,6 +603,7 @@ paths:
     parameters: [{name: id, in: path, required: true, schema: {type: string}}]
     post:
       operationId: rotateKey
+      tags: [admin]
       summary: Make a key for the same owner, and have this one expire. A key is rotated only once.
       description: >-
         With no expiry, the new key lasts as long as the old one was meant to.
@@ -463,6 +627,7 @@ paths:
   /v1/imports:
     post:
       operationId: importBatch
+      tags: [admin]
       summary: Store tenants and the hashes of keys, all or none.
       description: >-
         The body has at most 8 MiB. A row may give its `line` in a file, for errors. A key that the record has is left
@@ -487,6 +652,7 @@ paths:
   /v1/forget:
     post:
       operationId: forget
+      tags: [admin]
       summary: Make every instance look up a subject's credentials again.
       requestBody:
         required: true
@@ -519,6 +685,7 @@ paths:
   /v1/regions:
     get:
       operationId: listRegions
+      tags: [admin]
       summary: Show the other regions, as this one sees them.
       responses:
         "200": &regions
@@ -532,6 +699,7 @@ paths:
   /v1/regions/drain:
     post:
       operationId: drainRegion
+      tags: [admin]
       summary: Give a lost region's share to the others.
       requestBody: &regionChange
         required: true
@@ -556,12 +724,14 @@ paths:
   /v1/regions/restore:
     post:
       operationId: restoreRegion
+      tags: [admin]
       summary: Give a drained region its share again.
       requestBody: *regionChange
       responses: *regionChanged
   /v1/webhooks:
     get:
       operationId: listDeliveries
+      tags: [admin]
       summary: List the deliveries of webhooks, those of the newest events first.
       parameters:
         - {name: id, in: query, description: Only this event., schema: {type: string}}
@@ -607,11 +777,12 @@ paths:
         "400": {$ref: "#/components/responses/Wrong"}
         "401": {$ref: "#/components/responses/NoToken"}
         "403": {$ref: "#/components/responses/Forbidden"}
-        "501": {description: "`needs_database`.", content: {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}}
+        "501": {$ref: "#/components/responses/NeedsDatabase"}
         "503": {$ref: "#/components/responses/Unavailable"}
   /v1/webhooks/resend:
     post:
       operationId: resendEvent
+      tags: [admin]
       summary: Send an event again, to each webhook of the present policy that takes its type.
       requestBody:
         required: true
@@ -643,13 +814,14 @@ paths:
         "403": {$ref: "#/components/responses/Forbidden"}
         "404":
           description: "`event_not_found`."
-          content: {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}
+          content: *problem
         "413": {$ref: "#/components/responses/TooLarge"}
-        "501": {description: "`needs_database`.", content: {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}}
+        "501": {$ref: "#/components/responses/NeedsDatabase"}
         "503": {$ref: "#/components/responses/Unavailable"}
   /v1/usage/report:
     get:
       operationId: reportUsage
+      tags: [admin]
       summary: Read what tenants have used, in order of tenant, subject and limit.
       parameters:
         - $ref: "#/components/parameters/OnlySubject"
@@ -676,12 +848,13 @@ paths:
         "403": {$ref: "#/components/responses/Forbidden"}
         "404":
           description: "`unknown_limit`: the policy lacks the limit, and no usage was found under its name."
-          content: {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}
+          content: *problem
         "501": {$ref: "#/components/responses/NeedsDatabase"}
         "503": {$ref: "#/components/responses/Unavailable"}
   /v1/charges:
     post:
       operationId: charge
+      tags: [admin]
       summary: Count usage that happened elsewhere, once for each id, whether or not it fits.
       requestBody:
         required: true
@@ -724,15 +897,14 @@ paths:
         "404": {$ref: "#/components/responses/NotFound"}
         "409":
           description: "`id_in_use`: another charge has the id. Or `period_closed`: leave out `at`."
-          content:
-            application/problem+json:
-              schema: {$ref: "#/components/schemas/Problem"}
+          content: *problem
         "413": {$ref: "#/components/responses/TooLarge"}
         "501": {$ref: "#/components/responses/NeedsDatabase"}
         "503": {$ref: "#/components/responses/Unavailable"}
   /v1/reset:
     post:
       operationId: reset
+      tags: [admin]
       summary: Forget the counts that are a subject's own.
       requestBody:
         required: true
@@ -764,6 +936,7 @@ paths:
   /v1/boosts:
     get:
       operationId: listBoosts
+      tags: [admin]
       summary: Read a subject's boosts.
       parameters:
         - {$ref: "#/components/parameters/Subject"}
@@ -782,6 +955,7 @@ paths:
         "503": {$ref: "#/components/responses/Unavailable"}
     post:
       operationId: startBoost
+      tags: [admin]
       summary: Start one of the month's boosts. While one is running, this spends nothing.
       description: Status 403 has the code `no_boost` or `boosts_used_up`, and 409 `boost_starting`.
       requestBody:
@@ -815,6 +989,7 @@ paths:
   /v1/unblock:
     post:
       operationId: unblock
+      tags: [admin]
       summary: End a subject's lockouts, and keep its counts.
       requestBody:
         required: true
@@ -842,10 +1017,31 @@ paths:
         "404": {$ref: "#/components/responses/NotFound"}
         "413": {$ref: "#/components/responses/TooLarge"}
         "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/openapi.yaml:
+    get:
+      operationId: describe
+      summary: This description, which the decision service serves too.
+      security: []
+      responses:
+        "200":
+          description: OpenAPI 3.0.
+          content:
+            application/yaml: {}
+    head:
+      operationId: describeHead
+      summary: The same, without the body.
+      security: []
+      responses:
+        "200": {description: It is there.}
 components:
   securitySchemes:
-    bearer: {type: http, scheme: bearer, description: "`--token`, or one from `--token-file`. A GET needs the scope read or admin, and all else admin."}
-    header: {type: apiKey, in: header, name: X-Weir-Token}
+    bearer:
+      type: http
+      scheme: bearer
+      description: >-
+        `--token`, or one from `--token-file`. The decision service needs the scope check. In the admin API a GET needs
+        read or admin, and all else admin. Another token gets 403 `insufficient_scope`.
+    header: {type: apiKey, in: header, name: X-Weir-Token, description: "The same, where Authorization is the client's."}
   parameters:
     Subject: {name: subject, in: query, required: true, schema: {$ref: "#/components/schemas/Subject"}}
     TenantCursor: {name: cursor, in: query, description: The `next` of the page before., schema: {type: string}}
@@ -857,11 +1053,45 @@ components:
       description: Only subjects that have all of these attributes.
       schema: {$ref: "#/components/schemas/Subject"}
   responses:
+    Passed:
+      description: Allowed, with the quota headers and the caller's identity. Each `attr.NAME` is `X-Weir-Attr-NAME`.
+      headers:
+        <<: *quota
+        X-Weir-Tenant: {schema: {type: string}}
+        X-Weir-User: {schema: {type: string}}
+        X-Weir-Key: {schema: {type: string}}
+        X-Weir-Plan: {schema: {type: string}}
+    Refused:
+      description: What the caller should get. The body is the API's own envelope if the policy has `response.body`.
+      headers:
+        <<: *quota
+        Retry-After: {required: true, schema: {type: integer, minimum: 1}}
+      content: *refusal
+    OtherRefusal:
+      description: A refusal in a status of the policy's own, or a request that cannot be judged. The caller should get it.
+      headers: *quota
+      content: *refusal
+    NoCredits:
+      description: "`credits_exhausted`: the caller's balance does not cover the request. There is no `Retry-After`."
+      headers: *quota
+      content: *refusal
+    RefusedOrWrong:
+      description: >-
+        A refusal that waiting cannot help, such as `blocked` or `cost_exceeds_limit`; a request that cannot be judged;
+        or a wrong call.
+      headers: *quota
+      content: *refusal
+    WrongCall:
+      description: A wrong call. `detail` names the field or the cause.
+      content: *problem
+    NoTokenOrCaller:
+      description: >-
+        `token_required`: the token is missing or wrong. Or `identity_required`, which the caller should get:
+        the policy has `identify.required`, and nothing verified the caller.
+      content: *refusal
     Wrong:
       description: "`invalid_request`, `request_incomplete` or `too_many_overrides`."
-      content: &problem
-        application/problem+json:
-          schema: {$ref: "#/components/schemas/Problem"}
+      content: *problem
     NoToken: {description: "`token_required`.", content: *problem}
     Forbidden:
       description: "`insufficient_scope`. Or `not_local`: with no token, the call came from another origin or host name. Or `not_overridable`."
@@ -876,11 +1106,137 @@ components:
     TenantFailure:
       description: As for other calls, or 501 `needs_database`. Only after a 503 may anything have changed.
       content: *problem
-    TooLarge: {description: "`request_too_large`.", content: *problem}
+    TooLarge: {description: "`request_too_large`: the body is past 1 MiB for a settlement, 8 MiB for an import, or else 64 KiB.", content: *problem}
     Unavailable:
       description: "`limiter_unavailable`: Redis or the disk failed. A change may have been made; it is safe to repeat."
       content: *problem
   schemas:
+    Check:
+      type: object
+      additionalProperties: false
+      example: {method: GET, path: /search?q=weir, ip: 192.0.2.1, attributes: {tenant: acme, plan: pro}}
+      properties:
+        method: {type: string, nullable: true, default: GET}
+        path: {type: string, nullable: true, default: /, description: "As it was sent, with its query if it has one."}
+        host: {type: string, nullable: true, description: By default the `Host` among the headers.}
+        ip: {type: string, nullable: true, description: The caller's address. All callers without one are one caller.}
+        headers: {$ref: "#/components/schemas/Headers"}
+        body:
+          nullable: true
+          description: For limits that read the body. A string is its text, and any other value is what it was parsed to.
+        body_base64:
+          type: string
+          format: byte
+          nullable: true
+          description: In place of `body`, its own bytes. `Content-Type` and `Content-Encoding` keep their meaning.
+        has_body:
+          type: boolean
+          nullable: true
+          description: The request has a body that is not in this call. If a limit needs it, the answer is 428.
+        caller_waits:
+          type: boolean
+          nullable: true
+          description: A leaky bucket does not hold the answer, which has `delay_ms` instead.
+        attributes:
+          type: object
+          nullable: true
+          description: >-
+            Who calls: `tenant`, `user`, `key`, `plan` and any `attr.NAME`.
+            They are believed, and the policy's sources are not asked.
+            `key` is an id, which is stored and logged; a credential belongs in `headers`.
+          additionalProperties: {type: string, nullable: true}
+        cost: {$ref: "#/components/schemas/Cost"}
+        hold:
+          type: string
+          nullable: true
+          default: 1min
+          description: How long the receipt and the request's slots last, from 1ms to 1h.
+    Headers:
+      type: object
+      nullable: true
+      additionalProperties:
+        oneOf:
+          - {type: string, nullable: true}
+          - {type: array, items: {type: string}}
+    Cost:
+      type: object
+      nullable: true
+      description: Amounts by a limit's name or unit. They are whole, or for a limit in money, dollars up to 1,000.
+      additionalProperties: {type: number, nullable: true, minimum: 0, maximum: 1000000000000}
+    Allowed:
+      type: object
+      additionalProperties: false
+      required: [allowed, limits, receipt, caller]
+      properties:
+        allowed: {type: boolean, enum: [true]}
+        limits:
+          type: array
+          items: {$ref: "#/components/schemas/Standing"}
+        receipt: {type: string}
+        caller: {$ref: "#/components/schemas/Caller"}
+        delay_ms: {type: integer, format: int64, minimum: 1, description: "With `caller_waits`: how long to wait first."}
+        settle:
+          type: boolean
+          enum: [true]
+          description: The outcome matters, so call `/v1/settle`. Without it, call that only to give a cost or usage.
+        settle_headers:
+          type: array
+          items: {type: string}
+          description: The response's headers that hold a cost, in lower case. Give them to `/v1/settle`.
+    Caller:
+      type: object
+      description: Who calls, as in the identity headers but not percent-encoded. Empty values are left out.
+      additionalProperties: false
+      properties:
+        tenant: {type: string}
+        user: {type: string}
+        key: {type: string, description: The key's id.}
+        plan: {type: string, description: "`anonymous` if nothing verified the caller, and on an exempt route."}
+        attributes: {type: object, description: "Each `attr.NAME`, by NAME.", additionalProperties: {type: string}}
+    Standing:
+      type: object
+      description: A secondary limit, and one that could not be counted, has only its name.
+      additionalProperties: false
+      required: [name]
+      properties:
+        name: {type: string}
+        currency: {type: string, enum: [USD], description: "For a limit in money, whose numbers are dollars."}
+        limit: {type: number, minimum: 0}
+        remaining: {type: number, minimum: 0}
+        reset:
+          type: integer
+          format: int64
+          minimum: 0
+          description: Seconds until the limit is whole again or, with nothing left, until the next request fits.
+    Settle:
+      type: object
+      additionalProperties: false
+      required: [receipt]
+      properties:
+        receipt: {type: string}
+        status:
+          type: integer
+          nullable: true
+          minimum: 100
+          maximum: 599
+          description: The response's status, for limits with `count_status` or an `estimate`. Without it their charges stand.
+        cost: {$ref: "#/components/schemas/Cost"}
+        headers: {$ref: "#/components/schemas/Headers"}
+        usage:
+          type: object
+          nullable: true
+          description: "For limits with `cost: llm`: the response's `usage` or `usageMetadata`, as the provider gave it."
+    Settled:
+      type: object
+      additionalProperties: false
+      required: [settled, repeated]
+      properties:
+        settled: {type: boolean, enum: [true]}
+        repeated:
+          type: boolean
+          description: >-
+            The receipt had been settled before, so this call changed nothing.
+            A call with no slot to release, status to judge or cost to correct is not recorded, and is never repeated.
     Subject:
       type: string
       description: Attributes with commas between them. In a value, a comma is `%2C` and a percent sign `%25`.
@@ -1084,7 +1440,7 @@ components:
       required: [time, action, subject]
       properties:
         time: {type: string, format: date-time}
-        action: {type: string, enum: [set, remove, charge, grant, forget, resend, reset, unblock, tenant.set, tenant.delete, tenant.pay, key.add, key.change, key.rotate, key.revoke, import, region.drain, region.restore]}
+        action: {type: string, enum: [set, remove, charge, grant, forget, resend, reset, unblock, tenant.set, tenant.delete, tenant.pay, key.add, key.change, key.rotate, key.revoke, import, region.drain, region.restore, unreadable]}
         detail: {type: string, description: What was changed in the record.}
         limit: {type: string, description: Absent from a reset of every limit.}
         subject: {$ref: "#/components/schemas/Subject"}
@@ -1204,11 +1560,15 @@ components:
         late: {type: number, description: The part of `used` that came after the period had closed.}
     Problem:
       type: object
-      description: As in RFC 9457.
-      required: [type, title, status, code, detail]
+      description: RFC 9457.
+      additionalProperties: false
+      required: [type, title, status, detail, code]
       properties:
         type: {type: string}
         title: {type: string}
         status: {type: integer}
-        code: {type: string}
         detail: {type: string}
+        code: {type: string}
+        retry_after: {type: integer, format: int64, minimum: 1}
+        request_id: {type: string, description: "Of a request that the policy refused, as in the header `X-Request-Id`."}
+        violated-policies: {type: array, items: {type: string}}
