@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Uses the last commit as users will, outside the checkout: from the archive, from the .deb, with go install from a
-# clone, and as a library. It needs Linux. TARGETS adds platforms to build, as in TARGETS=darwin_arm64,windows_amd64.
+# Uses the last commit as users will, outside the checkout: as a library and with go install, both from a git URL; from
+# a clone; from what Docker is given; from the archive; and from the .deb. It needs Linux.
+# TARGETS adds platforms to build, as in TARGETS=darwin_arm64,windows_amd64.
 set -euo pipefail
 
 repository=$(cd "$(dirname "$0")/.." && pwd)
@@ -51,6 +52,16 @@ main_job() {
 }
 
 git clone -q "file://$repository" clone
+commit=$(git -C clone rev-parse HEAD)
+
+# go_from_git is go, for which the module's URL leads to the clone, and git can reach nothing else.
+# It has a module cache of its own, filled from the usual one, so that no unpublished version is left there.
+go_from_git() {
+	GOPRIVATE=$module GIT_ALLOW_PROTOCOL=file GIT_CONFIG_COUNT=1 \
+		GIT_CONFIG_KEY_0="url.file://$work/clone.insteadOf" GIT_CONFIG_VALUE_0="https://$module" \
+		GOPROXY="file://$(go env GOMODCACHE)/cache/download,$(go env GOPROXY)" \
+		GOFLAGS="$(go env GOFLAGS) -modcacherw" GOMODCACHE=$work/modules go "$@"
+}
 
 # This program is also the API that the binaries stand before.
 mkdir program
@@ -85,18 +96,28 @@ func main() {
 }
 GO
 go -C program mod init example.com/program 2>/dev/null
-go -C program mod edit -require "$module@v0.0.0" -replace "$module=../clone"
-go -C program build -mod=mod
+go_from_git -C program get "$module@$commit"
+go_from_git -C program build -mod=mod
 if go version -m program/program | grep -Ei '^\s+dep\s.*(redis|rueidis|grpc|yaml|prometheus)'; then
 	fail "the root package and httplimit link the modules above"
 fi
 start program/program
 api=$url
 expect_limit 3 "$api/limited"
-echo "ok: a separate module"
+echo "ok: a separate module, with go get from a git URL"
+
+GOBIN=$work/from-git go_from_git install "$module/cmd/weir@$commit"
+main_job "go install from a git URL, $(from-git/weir version)" 3 from-git/weir serve --limit 3/day
 
 GOBIN=$work/bin go -C clone install ./cmd/weir
 main_job "go install from a clone" 3 bin/weir serve --limit 3/day
+
+# With no Docker engine: the Dockerfile's build, on the files that .dockerignore leaves.
+mkdir context
+mapfile -t ignored < <(sed 's|.*|:(exclude,glob)&\n:(exclude,glob)&/**|' clone/.dockerignore)
+git -C clone archive HEAD -- . "${ignored[@]}" | tar -x -C context
+CGO_ENABLED=0 go -C context build -trimpath -o ../image/weir ./cmd/weir
+main_job "the Docker context" 3 image/weir serve --limit 3/day
 
 sed "s/^\( *targets:\).*/\1 [$platform${TARGETS:+,$TARGETS}]/" clone/.goreleaser.yaml >goreleaser.yaml
 (cd clone && goreleaser release --snapshot --config ../goreleaser.yaml) >goreleaser.log 2>&1 ||
