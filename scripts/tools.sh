@@ -6,6 +6,7 @@ test_programs=(
 	redis-server valkey-server nutcracker postgres nginx caddy traefik node curl promtool chromium chromedriver
 	node-packages weir-python
 )
+[[ $OSTYPE != linux* ]] || test_programs+=(helm etcd kube-apiserver gateway-crds) # the chart's tests run only there
 lint_version=2.12.2
 
 tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
@@ -27,6 +28,8 @@ package() {
 	*:promtool) echo prometheus ;;
 	*:postgres) echo postgresql ;;
 	apt:chromedriver) echo chromium-driver ;;
+	conda:helm) echo kubernetes-helm ;;
+	conda:kube-apiserver) echo kubernetes-server ;;
 	*) echo "$2" ;;
 	esac
 }
@@ -142,6 +145,18 @@ python_with_conda() {
 
 python_with_pip() { python3 -m venv --clear "$1" && "$1/bin/python" -m pip install -q -r "$2"; }
 
+# Copies the definitions of the kinds in examples/kubernetes out of their projects' Go modules. Nothing is compiled.
+install_gateway_crds() (
+	[[ -d $tools/gateway-crds ]] && return
+	echo "Installing the definitions of Gateway API and Envoy Gateway"
+	local api=sigs.k8s.io/gateway-api@v1.6.3 envoy=github.com/envoyproxy/gateway@v1.9.1
+	cd / # outside the module, whose go.sum must not list them
+	go mod download $api $envoy
+	cd "$(go env GOMODCACHE)"
+	install -D -m 644 -t "$tools/gateway-crds" $api/config/crd/standard/*_{gateways,httproutes}.yaml \
+		$envoy/charts/gateway-helm/charts/crds/crds/generated/*_{envoypatchpolicies,envoyproxies}.yaml
+)
+
 install_program() {
 	have "$1" && return
 	echo "Installing $1"
@@ -149,6 +164,7 @@ install_program() {
 	line="micromamba install -c conda-forge $(package conda "$1")"
 	case $1 in
 	caddy | goreleaser | traefik | valkey-server) with_conda "$1" || with_brew "$1" && return ;;
+	etcd | helm | kube-apiserver) with_conda "$1" || with_brew "$1" && return ;;
 	redis-server) unpack_redis || with_brew "$1" || with_conda "$1" && return ;;
 	postgres) find_postgres || with_conda "$1" || with_brew "$1" || { with_apt "$1" && find_postgres; } && return ;;
 	nginx) unpack_nginx || with_brew "$1" && return ;;
@@ -157,7 +173,8 @@ install_program() {
 	chromium | chromedriver) with_apt "$1" || with_brew "$1" && return ;;
 	*) with_apt "$1" || with_brew "$1" || with_conda "$1" && return ;;
 	esac
-	[[ ! $1 =~ ^(caddy|goreleaser|traefik|valkey-server)$ ]] && have apt-get && line="sudo apt-get install $(package apt "$1")"
+	[[ ! $1 =~ ^(caddy|etcd|goreleaser|helm|kube-apiserver|traefik|valkey-server)$ ]] && have apt-get &&
+		line="sudo apt-get install $(package apt "$1")"
 	[[ $OSTYPE == darwin* ]] && line="brew install $(package brew "$1")"
 	echo "$1 is missing and could not be installed from here. Run: $line"
 	return 1
@@ -169,6 +186,7 @@ for program; do
 	golangci-lint) install_linter ;;
 	node-packages) install_node_packages ;;
 	weir-python) install_python weir-python clients/python/requirements-dev.txt ;;
+	gateway-crds) install_gateway_crds ;;
 	*) install_program "$program" ;;
 	esac
 done
