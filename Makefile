@@ -9,15 +9,19 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 test: tools
 	for module in $(MODULES); do go -C $$module test -race -vet=off -count=1 ./... || exit; done
 	go test -vet=off -run TestTenMillionKeys ./internal/count/memory
+	cd clients/python && GOFLAGS="$$GOFLAGS -race" ../../.tools/bin/weir-python -m pytest -q
 
 # With -race, the packages that the tests compiled are found in the cache. The linter's own cache names files by
 # their full paths, so each checkout has one: a shared one reports findings from another checkout's files.
 lint: export GOFLAGS += -race
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 lint:
-	@scripts/tools.sh golangci-lint node-packages
+	@scripts/tools.sh golangci-lint node-packages weir-python
 	for module in $(MODULES); do (cd $$module && go vet ./... && golangci-lint run ./...) || exit; done
 	e2e/node/node_modules/.bin/eslint --config e2e/node/eslint.config.js --max-warnings 0 e2e internal
+	.tools/bin/weir-python -m ruff check
+	.tools/bin/weir-python -m ruff format --check
+	cd clients/python && ../../.tools/bin/weir-python -m mypy
 
 # For example: make bench ARGS='-run Redis -rounds 9'
 bench: tools

@@ -34,7 +34,7 @@ func TestGoServer(t *testing.T) {
 
 func TestClients(t *testing.T) {
 	t.Parallel()
-	for program, script := range map[string]string{"python3": "python/check.py", "node": "node/check.mjs"} {
+	for program, script := range map[string]string{"node": "node/check.mjs"} {
 		t.Run(program, func(t *testing.T) {
 			t.Parallel()
 			path, dir := testenv.Program(t, program), t.TempDir()
