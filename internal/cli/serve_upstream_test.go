@@ -74,7 +74,8 @@ func TestHealthPathTakesAnUpstreamOutAndBack(t *testing.T) {
 }
 
 func TestPathThatLeavesItsRouteDoesNotGetTheKey(t *testing.T) {
-	policy := roomyPolicy + "routes: {files: {match: /files/, upstream: " + startNamed(t, "files") + "}, named: /named/}"
+	policy := roomyPolicy + "routes: {files: {match: /files/, upstream: " + startNamed(t, "files") + "}, " +
+		"named: {match: /named/, shared_account: true}}"
 	e := startEdge(t, policy, "--upstream", startNamed(t, "provider"), "--upstream-key", "sk")
 	for _, path := range []string{"/files/../v1/batches", "/named/../v1/batches"} {
 		if got := fetchText(nil, "http://"+e.public+path); !strings.Contains(got, "not_a_model_call") {

@@ -25,13 +25,18 @@ var errUndecided = problem.Unavailable("The request was not decided.")
 // If a leaky bucket or the queue delays the request, Admit waits for its turn.
 // An error is the answer to a request that could not be judged or decided.
 func (e *Enforcer) Admit(ctx context.Context, req *request.Request, a *Admission) *problem.Error {
+	return e.AdmitScreened(ctx, req, a, nil)
+}
+
+// AdmitScreened is Admit for a front that has a screen, which may be nil.
+func (e *Enforcer) AdmitScreened(ctx context.Context, req *request.Request, a *Admission, screen Screen) *problem.Error {
 	a.clear(e)
 	observers := *e.observers.Load()
 	if len(observers) == 0 {
-		return e.countRefusal(ctx, a, e.decide(ctx, req, a))
+		return e.countRefusal(ctx, a, e.decide(ctx, req, a, screen))
 	}
 	a.Began = time.Now()
-	err := e.countRefusal(ctx, a, e.decide(ctx, req, a))
+	err := e.countRefusal(ctx, a, e.decide(ctx, req, a, screen))
 	if err == ErrBodyNeeded {
 		return err
 	}
@@ -57,15 +62,15 @@ func (a *Admission) clear(e *Enforcer) {
 }
 
 // decide gives a refused caller a second try, if it turns out that its cached identity is out of date.
-func (e *Enforcer) decide(ctx context.Context, req *request.Request, a *Admission) *problem.Error {
-	err := e.decideOnce(ctx, req, a)
+func (e *Enforcer) decide(ctx context.Context, req *request.Request, a *Admission, screen Screen) *problem.Error {
+	err := e.decideOnce(ctx, req, a, screen)
 	if err != nil || !a.refusedByPlan() || !e.current.Load().identifier.Recheck(ctx, a.credentials(), a.verified) {
 		return err
 	}
 	began := a.Began
 	a.clear(e)
 	a.Began = began
-	return e.decideOnce(ctx, req, a)
+	return e.decideOnce(ctx, req, a, screen)
 }
 
 // refusedByPlan reports whether a known caller was refused by a limit that another plan or attribute might lift.
@@ -85,7 +90,7 @@ func (a *Admission) refusedByPlan() bool {
 	return false
 }
 
-func (e *Enforcer) decideOnce(ctx context.Context, req *request.Request, a *Admission) *problem.Error {
+func (e *Enforcer) decideOnce(ctx context.Context, req *request.Request, a *Admission, screen Screen) *problem.Error {
 	v := e.current.Load()
 	if req.BodyIsCostly() || req.BodyIsWithheld() {
 		a.bodyUse = bodyPutOff
@@ -107,6 +112,11 @@ func (e *Enforcer) decideOnce(ctx context.Context, req *request.Request, a *Admi
 		}
 		a.bodyUse = bodyFree
 		if err := e.findLimits(v, &a.Judgement); err != nil {
+			return err
+		}
+	}
+	if screen != nil {
+		if err := screen(e, &a.Judgement); err != nil {
 			return err
 		}
 	}

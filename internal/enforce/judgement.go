@@ -37,7 +37,8 @@ type Judgement struct {
 	Price   *graphql.Price  // nil without GraphQL, or if no enforced limit needs a price and there is none
 	Batch   int             // how many operations a GraphQL batch has, or 0
 
-	LLM *llm.Call // nil unless a limit has needed it
+	LLM  *llm.Call // nil unless a limit has needed it
+	Lent *Lent     // nil unless the proxy may send the request with the provider's key
 
 	prices   *price.Table
 	served   served

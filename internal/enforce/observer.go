@@ -18,7 +18,7 @@ type Observer struct {
 	// Failed is told of each that could not be judged or decided. The admission has what was known by then.
 	Failed func(context.Context, *Admission, *problem.Error)
 	// Refused is told of each that Decided or Failed is told of and that was not allowed, and of those that
-	// endpoints.usage or the proxy turns away. The error is nil for a refusal by a limit.
+	// endpoints.usage turns away. The error is nil for a refusal by a limit.
 	Refused func(context.Context, *Admission, *problem.Error)
 	// Settled is told when charges become final that were not when they were decided.
 	Settled func(context.Context, Settlement)

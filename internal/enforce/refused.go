@@ -25,11 +25,6 @@ func (a *Admission) WithID(err *problem.Error) *problem.Error {
 	return &own
 }
 
-// NoteRefusal tells the observers that a front has refused an allowed request, so that its id can be looked up.
-func (a *Admission) NoteRefusal(ctx context.Context, err *problem.Error) {
-	tellRefusal(ctx, *a.enforcer.observers.Load(), a, err)
-}
-
 // LockedOut reports whether the limit refused because of a lockout.
 func (a *Applied) LockedOut() bool { return a.blockedFor > 0 }
 

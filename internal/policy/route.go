@@ -23,8 +23,9 @@ type Route struct {
 	Limits    []*Limit           // those whose routes name this one, in file order
 	Source    Source
 
-	Upstreams  []*url.URL // where the proxy sends it, or nil
-	HealthPath string     // of those, or ""
+	Upstreams     []*url.URL // where the proxy sends it, or nil
+	SharedAccount bool       // its callers may reach all that the provider keeps under the upstream key
+	HealthPath    string     // of those, or ""
 }
 
 const exampleRoute = "login: {match: POST /login}"
@@ -32,6 +33,7 @@ const exampleRoute = "login: {match: POST /login}"
 var routeKeys = keys[Route]{
 	{"match", readPatterns},
 	{"exempt", func(r *reader, to *Route, e entry) { to.Exempt = scalar(r, e, parseBool) }},
+	{"shared_account", func(r *reader, to *Route, e entry) { to.SharedAccount = scalar(r, e, parseBool) }},
 	{"on_store_failure", func(r *reader, to *Route, e entry) { to.OnFailure = new(scalar(r, e, failureModes.parse)) }},
 	{"response", func(r *reader, to *Route, e entry) { routeResponseKeys.read(r, to, e) }},
 	{"graphql", readGraphQL},

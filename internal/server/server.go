@@ -129,7 +129,8 @@ func (s *Server) publicHandler() (http.Handler, slog.Attr, func()) {
 		forward := proxy.New(proxy.Config{
 			Pools: s.pools, Timeout: s.UpstreamTimeout, MaxConnections: s.listeners.public.Limit(), Key: s.UpstreamKey,
 		}, s.Log)
-		handler := docspage.Endpoint(s.Enforcer.Policy, middleware.New(s.Enforcer, allowQuietCalls(forward)))
+		limited := middleware.Screened(s.Enforcer, forward.Screen, allowQuietCalls(forward))
+		handler := docspage.Endpoint(s.Enforcer.Policy, limited)
 		names := xslices.Map(s.Upstream.URLs, (*url.URL).String)
 		return handler, slog.String("upstream", strings.Join(names, " ")), forward.Close
 	}

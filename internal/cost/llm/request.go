@@ -58,7 +58,7 @@ func Read(r Request, readBody func() (*bodyattr.Body, *problem.Error)) (*Call, *
 	if err != nil {
 		return nil, err
 	}
-	text := bytes.TrimLeft(bytes.TrimPrefix(body.Bytes(), []byte("\uFEFF")), " \t\r\n")
+	text := trimStart(body.Bytes())
 	switch {
 	case len(text) == 0:
 		c.Free = !posts || !known
@@ -76,6 +76,11 @@ func Read(r Request, readBody func() (*bodyattr.Body, *problem.Error)) (*Call, *
 		return nil, err
 	}
 	return c, nil
+}
+
+// trimStart takes off what may stand before a JSON text.
+func trimStart(body []byte) []byte {
+	return bytes.TrimLeft(bytes.TrimPrefix(body, []byte("\uFEFF")), " \t\r\n")
 }
 
 // view does not copy, since a large copy would be outside the bound on bodies' memory. Nothing kept may point into it.

@@ -2,9 +2,6 @@ package middleware
 
 import (
 	"net/http"
-
-	"github.com/weir/weir/internal/front/answer"
-	"github.com/weir/weir/internal/web/problem"
 )
 
 // Failure is why a handler that forwards requests has no response to pass on. It decides what the request costs.
@@ -27,15 +24,6 @@ func Report(w http.ResponseWriter, failure Failure) {
 		x.admission.Refund(x.ctx)
 		x.fields = x.admission.Fields()
 	}
-}
-
-// Refuse answers a request that the limits allowed and the handler will not forward. It is refunded, and gets an id.
-func Refuse(w http.ResponseWriter, err *problem.Error) {
-	Report(w, Unreached)
-	x := w.(*exchange)
-	a := &x.admission
-	a.NoteRefusal(x.ctx, err)
-	answer.WriteError(w, &a.Judgement, a.WithID(err))
 }
 
 // ReportStatus tells the middleware that made w to count the response as one of this status, whichever was sent.

@@ -18,11 +18,14 @@ import (
 )
 
 // New returns next behind the enforcer's policy. It can call [enforce.JudgementFrom], and keep the result.
-func New(e *enforce.Enforcer, next http.Handler) http.Handler {
+func New(e *enforce.Enforcer, next http.Handler) http.Handler { return Screened(e, nil, next) }
+
+// Screened is New for a handler that has its own reasons to refuse a request.
+func Screened(e *enforce.Enforcer, screen enforce.Screen, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		x := newExchange(w, r, new(decision), true)
 		x.copied.ctx.Judgement = &x.admission.Judgement
-		serve(e, x, next)
+		serve(e, x, screen, next)
 	})
 }
 
@@ -33,12 +36,12 @@ func ForProgram(e *enforce.Enforcer, next http.Handler) http.Handler {
 		// A limit may replace the body, and an outer gate's caller must be hidden.
 		copies := e.Identifies() || r.Body != nil && r.Body != http.NoBody || enforce.CallerFrom(r.Context()) != nil
 		x := newExchange(w, r, spareDecisions.Get().(*decision), copies)
-		serve(e, x, next)
+		serve(e, x, nil, next)
 		x.recycle() // not after a panic
 	})
 }
 
-func serve(e *enforce.Enforcer, x *exchange, next http.Handler) {
+func serve(e *enforce.Enforcer, x *exchange, screen enforce.Screen, next http.Handler) {
 	a := &x.admission
 	r := x.passed
 	defer x.removeUploads()
@@ -57,7 +60,7 @@ func serve(e *enforce.Enforcer, x *exchange, next http.Handler) {
 		serveBoost(e, x)
 		return
 	}
-	if err := e.Admit(x.ctx, &x.request, a); x.refused(err) {
+	if err := e.AdmitScreened(x.ctx, &x.request, a, screen); x.refused(err) {
 		return
 	}
 	x.fields = a.FieldsIn(&x.values) // now, since a reset is counted from the decision

@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -14,11 +13,8 @@ import (
 
 	"github.com/weir/weir/internal/cost/llm"
 	"github.com/weir/weir/internal/enforce"
-	"github.com/weir/weir/internal/policy"
 	"github.com/weir/weir/internal/textfile"
-	"github.com/weir/weir/internal/web/problem"
 	"github.com/weir/weir/internal/web/request"
-	"github.com/weir/weir/internal/web/route"
 )
 
 // maxKey is far above any provider's key or access token.
@@ -86,49 +82,25 @@ func (k *Key) set(secret string) error {
 	return nil
 }
 
-// modelPaths are the calls that cost: llm can meter, and those that only ask about them.
-var modelPaths = map[string]*regexp.Regexp{
-	http.MethodPost: regexp.MustCompile(`/(completions|embeddings|responses(/input_tokens|/[\w-]+/cancel)?|` +
-		`messages(/count_tokens)?|models/[^/]+:(generateContent|streamGenerateContent|embedContent|` +
-		`batchEmbedContents|countTokens))$`),
-	http.MethodGet: regexp.MustCompile(`/(models(/[^/]+)?|responses/[\w-]+)$`),
-}
-
-var errKeyWithheld = problem.New(http.StatusForbidden, "not_a_model_call",
-	"Only calls to a model are passed on, and requests on a route that the policy names.")
-
-// checkLending returns why a request may not have the key, or nil. The key opens the provider's
-// whole account, with its files and its batches, which no budget would see.
-func checkLending(r *http.Request, j *enforce.Judgement) *problem.Error {
-	isAnonymous := func(plan *policy.Plan) bool { return plan.Name == policy.Anonymous }
-	// /named/../v1/files matches /named/ under some readings only, and is forwarded as /v1/files.
-	named := slices.ContainsFunc(j.Matches, func(m route.Match) bool { return m.Certain })
-	paths := modelPaths[r.Method]
-	switch {
-	case j.Exempt || j.Preflight:
-		return nil // it goes without the key
-	case j.Caller == nil && len(j.Policy.Identify.Sources) > 0 && !slices.ContainsFunc(j.Policy.Plans, isAnonymous):
-		return enforce.ErrIdentityRequired
-	case r.Method == http.MethodTrace: // its answer repeats the request
-		return errKeyWithheld
-	case !named && (paths == nil || !paths.MatchString(r.URL.EscapedPath())):
-		return errKeyWithheld
-	}
-	return nil
-}
-
-// lend takes the caller's credentials out of a request, and puts the key where the provider reads it.
+// lend takes the caller's credentials out of a request, and puts the key where the provider reads it, if
+// [Proxy.Screen] has allowed that.
 func (k *Key) lend(out *http.Request, j *enforce.Judgement) {
 	h := out.Header
 	azure := h["Api-Key"] != nil
-	// The last three choose whose account pays.
+	// All but the cookies choose whose account pays.
 	for _, name := range slices.Concat(request.ProviderKeyHeaders, j.Policy.Identify.CredentialHeaders(),
-		[]string{"Cookie", "Openai-Organization", "Openai-Project", "X-Goog-User-Project"}) {
+		[]string{"Cookie", "Openai-Organization", "Openai-Project", "X-Goog-User-Project", "Anthropic-Workspace-Id"}) {
 		delete(h, name)
 	}
 	out.URL.RawQuery = strings.Join(slices.DeleteFunc(strings.Split(out.URL.RawQuery, "&"), isKeyParameter), "&")
-	if j.Exempt || j.Preflight {
+	if j.Lent == nil {
 		return
+	}
+	signer := k.signerFor(j)
+	out.URL.Path = signer.unsignPath(out.URL.Path)
+	out.URL.RawPath = signer.unsignPath(out.URL.RawPath)
+	if j.Lent.Signs != 0 {
+		h.Set("Accept-Encoding", "identity") // no id can be signed in a compressed answer
 	}
 	secret := *k.secret.Load()
 	api := llm.Detect(j.Request.Path, j.Request.Header)

@@ -206,11 +206,10 @@ func TestATenantsKeyIsFoundWhereEachSDKSendsIt(t *testing.T) {
 
 func TestTheProvidersKeyTakesThePlaceOfTheTenants(t *testing.T) {
 	upstream := newProvider(t)
-	routes := "routes: {images: /v1/images/, health: {match: /health, exempt: true}}\n"
+	routes := "routes: {images: {match: /v1/images/, shared_account: true}, chat: /v1/chat/," +
+		" health: {match: /health, exempt: true}}\n"
 	r := newRig(t, keyedPolicy(t, routes+tokenLimit), upstream.URL, nil)
-	var err error
-	r.proxy.key, err = NewKey("real\n")
-	must(t, err)
+	r.lend("real\n")
 	for _, c := range []struct{ line, header, want string }{
 		{"POST " + chatPath, "Authorization", "Authorization:[Bearer real]"},
 		{"POST " + chatPath, "X-Token", "Authorization:[Bearer real]"},
@@ -233,12 +232,15 @@ func TestTheProvidersKeyTakesThePlaceOfTheTenants(t *testing.T) {
 	}
 	var noted atomic.Int64
 	note := func(context.Context, *enforce.Admission, *problem.Error) { noted.Add(1) }
-	r.enforcer.Observe(enforce.Observer{Refused: note})
+	decided := func(_ context.Context, a *enforce.Admission) { t.Errorf("%s counts as allowed", a.Request.Path) }
+	r.enforcer.Observe(enforce.Observer{Refused: note, Decided: decided})
 	for _, c := range []struct{ line, key, want string }{
 		{"POST " + chatPath, "invented", "invalid_api_key"},
 		{"POST /v1/fine_tuning/jobs", tenantKey, "not_a_model_call"},
 		{"GET /v1/files", tenantKey, "not_a_model_call"},
 		{"GET /v1/chat/completions", tenantKey, "not_a_model_call"}, // the stored ones of every tenant
+		{"POST /v1/threads/thread_1/messages", tenantKey, "not_a_model_call"},
+		{"GET /v1/models/..%2Ffiles", tenantKey, "not_a_model_call"},
 		{"TRACE /v1/images/1", tenantKey, "not_a_model_call"},
 	} {
 		response, body := r.ask(c.line, "Authorization", c.key)

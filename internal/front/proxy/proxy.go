@@ -95,11 +95,8 @@ func (p *Proxy) rewrite(r *httputil.ProxyRequest) {
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	j := enforce.JudgementFrom(r.Context())
 	pool := p.pools.For(j)
-	if p.lendsKey(pool) {
-		if err := checkLending(r, j); err != nil {
-			middleware.Refuse(w, err)
-			return
-		}
+	if j.Lent != nil {
+		unsignBody(j.Lent.Signed)
 	}
 	w.Header()["Content-Type"] = nil // or net/http guesses one where the upstream sent none
 	trip := newTrip(r, pool)

@@ -58,7 +58,7 @@ func newRig(t *testing.T, policy, upstreams string, adjust func(*transport)) *ri
 	if adjust != nil {
 		adjust(r.proxy.transport)
 	}
-	handler := middleware.New(e, r.proxy)
+	handler := middleware.Screened(e, r.proxy.Screen, r.proxy)
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		defer r.ended.Add(1)
 		go func() {

@@ -33,12 +33,14 @@ type transport struct {
 	fast             *fastpath.Transport // before http1
 	open             atomic.Int64        // connections, of all three
 	maxOpen          int64
+	key              *Key // or nil
 	abandonedTimeout time.Duration
 	closed           chan struct{} // ends the waits of abandoned requests
 }
 
 func newTransport(c Config) *transport {
 	t := &transport{maxOpen: int64(c.MaxConnections), abandonedTimeout: abandonedTimeout, closed: make(chan struct{})}
+	t.key = c.Key
 	for _, each := range []*http.Transport{&t.http1, &t.http2} {
 		*each = http.Transport{
 			DialContext:           t.dial,
@@ -67,11 +69,17 @@ func (t *transport) closeIdle() {
 	t.http2.CloseIdleConnections()
 }
 
-func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
-	if j := enforce.JudgementFrom(r.Context()); j != nil && j.LLM != nil && j.LLM.Asked {
-		return t.sendAsking(r, j.Request)
+func (t *transport) RoundTrip(r *http.Request) (response *http.Response, err error) {
+	j := enforce.JudgementFrom(r.Context())
+	if j != nil && j.LLM != nil && j.LLM.Asked {
+		response, err = t.sendAsking(r, j)
+	} else {
+		response, err = t.sendHolding(r)
 	}
-	return t.sendHolding(r)
+	if err == nil && j != nil && j.Lent != nil && j.Lent.Signs != 0 {
+		t.key.signIDs(response, j)
+	}
+	return response, err
 }
 
 // sendHolding keeps a request that holds a slot going after its caller has left.

@@ -6,7 +6,7 @@ import (
 	"net/http"
 
 	"github.com/weir/weir/internal/cost/llm"
-	"github.com/weir/weir/internal/web/request"
+	"github.com/weir/weir/internal/enforce"
 )
 
 // maxComplaint is how much of an error is searched for its cause.
@@ -14,8 +14,8 @@ const maxComplaint = 8 << 10
 
 // sendAsking sends a call to which Weir has added a request for its usage. If the server refuses that, the call goes
 // again as its caller wrote it. Nothing is remembered, or one model of a gateway could turn off the usage of the rest.
-func (t *transport) sendAsking(r *http.Request, in *request.Request) (*http.Response, error) {
-	original, free := in.KeepBody()
+func (t *transport) sendAsking(r *http.Request, j *enforce.Judgement) (*http.Response, error) {
+	original, free := j.Request.KeepBody()
 	defer free()
 	response, err := t.sendHolding(r)
 	if err != nil {

@@ -26,3 +26,14 @@ func (c *comparison) compareUpstreams() {
 		c.Unjudged = append(c.Unjudged, "the upstream differs, for "+describeRequests(slices.Compact(moved)))
 	}
 }
+
+// compareSharing says if a route gains or loses shared_account, which matters only under --upstream-key.
+func (c *comparison) compareSharing() {
+	isShared := func(r *policy.Route) bool { return r.SharedAccount }
+	for _, s := range c.samples {
+		if slices.ContainsFunc(s.old.Routes, isShared) != slices.ContainsFunc(s.new.Routes, isShared) {
+			c.Unjudged = append(c.Unjudged, "shared_account differs, which changes what callers can reach at the provider")
+			return
+		}
+	}
+}

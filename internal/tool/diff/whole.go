@@ -27,6 +27,7 @@ func (c *comparison) compareWhole() {
 	c.compareWebhooks()
 	c.compareLadders()
 	c.compareUpstreams()
+	c.compareSharing()
 	if !samePrices(&c.old.Prices, &c.new.Prices) {
 		c.Unjudged = append(c.Unjudged, "prices differs, which may make calls to models dearer or cheaper")
 	}
