@@ -57,7 +57,7 @@ func TestLastCallWithNoMaximumDoesNotOverspend(t *testing.T) {
 		m.want(http.StatusOK, `POST /v1/responses {"model":"m"}`)
 		<-m.ended
 	}
-	m.want(http.StatusTooManyRequests, `POST /v1/responses {"model":"m"}`).says("names a maximum")
+	m.want(http.StatusTooManyRequests, `POST /v1/responses {"model":"m"}`).says("is 4000 or less")
 	m.want(http.StatusOK, `POST /v1/responses {"model":"m","max_output_tokens":4000}`)
 }
 
@@ -72,6 +72,72 @@ func TestCallsWithNoMaximumCanUseUpASmallBudget(t *testing.T) {
 		}
 		m.want(http.StatusTooManyRequests, promptOf(97, "")).has("X-Should-Retry: false")
 	})
+}
+
+func TestSmallBudgetGivesACallTheMaximumThatItCovers(t *testing.T) {
+	const gemini = "/v1beta/models/m:generateContent "
+	for call, want := range map[string]string{
+		`/v1/responses {}`:                           `{"max_output_tokens":1000}`,
+		`/v1/responses  {"max_output_tokens": null}`: ` {"max_output_tokens": 1000}`,
+		`/v1/completions {"n":4}`:                    `{"max_tokens":250,"n":4}`,
+		`/v1/chat/completions {"max_tokens":-1,"stream":true}`: `{"stream_options":{"include_usage":true},` +
+			`"max_completion_tokens":1000,"max_tokens":null,"stream":true}`,
+		gemini + `{}`:                                           `{"generationConfig":{"maxOutputTokens":1000}}`,
+		gemini + `{"generationConfig":null}`:                    `{"generationConfig":{"maxOutputTokens":1000}}`,
+		gemini + `{"generation_config":{ }}`:                    `{"generation_config":{"maxOutputTokens":1000 }}`,
+		gemini + `{"generationConfig":{"max_output_tokens":0}}`: `{"generationConfig":{"max_output_tokens":1000}}`,
+		`/v1/responses {"max_output_tokens":7}`:                 `{"max_output_tokens":7}`,
+	} {
+		m := startModel(t, "limits: {out: {quota: 1000/month, cost: llm.output}}", repeatCall)
+		m.want(http.StatusOK, "POST "+call).says(want)
+	}
+}
+
+// repeatCall answers with the request's body.
+func repeatCall(w http.ResponseWriter, r *http.Request) {
+	body, _ := io.ReadAll(r.Body)
+	fmt.Fprintf(w, "%s", body)
+}
+
+func TestOnlyACallThatCouldOverspendIsGivenAMaximum(t *testing.T) {
+	for _, c := range []struct{ budget, model, want string }{
+		{"$0.20", "m", `{"model":"m"}`},
+		{"$0.10", "m", `{"max_output_tokens":10000,`},
+		{"$0.10", "huge", `{"max_output_tokens":4096,`}, // its own limit is not known
+	} {
+		m := startModel(t, strings.Replace(pricedBudget(t), "$1/", c.budget+"/", 1), repeatCall)
+		m.want(http.StatusOK, `POST /v1/responses {"model":"`+c.model+`"}`).says(c.want)
+	}
+}
+
+func TestCheckRefusesACallThatItCannotCap(t *testing.T) {
+	a := start(t, "limits: {tokens: {quota: 1000/month, cost: llm}}")
+	for body, want := range map[string]bool{`{}`: false, `{"max_output_tokens":1000}`: true} {
+		permit, err := a.Check(t.Context(), gate.Request{
+			Method: http.MethodPost, Target: "/v1/responses", Body: strings.NewReader(body),
+		})
+		must(t, err)
+		if permit.Allowed != want {
+			t.Errorf("%s: got %+v", body, permit)
+		}
+	}
+}
+
+func TestReserveHasTheSurchargeForWritingACache(t *testing.T) {
+	const policy = `prices: {models: {m: {input: $10000, output: $0}, w: {input: $10000, cache_write: $15000, output: $0}}}
+limits: {budget: {quota: $10/month, cost: llm}}`
+	call := func(path, model, rest string) string {
+		return fmt.Sprintf(`POST %s {"model":%q,"max_tokens":1,"input":[%s1]%s}`, path, model, strings.Repeat("1,", 899), rest)
+	}
+	for line, cost := range map[string]string{
+		call("/v1/messages", "m", `,"cache_control":{}`):           "$11.25",
+		call("/v1/messages", "m", `,"cache_control":{"ttl":"1h"}`): "$18.",
+		call("/v1/responses", "w", ""):                             "$13.50",
+	} {
+		m := startModel(t, policy, repeatCall)
+		m.want(http.StatusBadRequest, line).says("could cost " + cost)
+		m.want(http.StatusOK, call("/v1/messages", "w", ""))
+	}
 }
 
 func TestUnseenAnswerWithNoMaximumIsChargedTheGuess(t *testing.T) {

@@ -167,6 +167,9 @@ func (e *Enforcer) charge(ctx context.Context, a *Admission) *problem.Error {
 	if a.Allowed {
 		a.Delay = count.Delay(ops, results)
 	}
+	if a.Allowed && a.LLM != nil {
+		a.capAnswer()
+	}
 	return nil
 }
 

@@ -10,7 +10,8 @@ import (
 
 // A call that names no maximum may make as much as its model can. A rate soon makes up for a guess that was too low,
 // but a budget never does. So a budget reserves the model's longest answer. That would leave much of a small budget
-// unusable, so there one call at a time may go ahead with all that is left. No answer is ever cut.
+// unusable, so there one call at a time may go ahead with all that is left, and is given the maximum that
+// this covers. A front that cannot change the call refuses it, and says which maximum would fit.
 
 // smallBudget is how many of the longest calls a budget must hold not to be small.
 const smallBudget = 4
@@ -20,9 +21,10 @@ const guessShare = 10
 
 // guess is what a call with no maximum costs under one limit. It is zero for any other call.
 type guess struct {
-	likely int64 // charged if the usage is never seen
-	least  int64 // what a budget must have left
-	rest   int64 // all that a budget has left, if the call was refused and may have that
+	likely  int64 // charged if the usage is never seen
+	least   int64 // what a budget must have left
+	longest int64 // with the model's longest answer
+	rest    int64 // all that a budget has left, if the call was refused and may have that
 }
 
 // reserveGuess sets the reserve of a call that names no maximum.
@@ -36,18 +38,19 @@ func (ev *evaluation) reserveGuess(applied *Applied) {
 	}
 	op := &applied.Op
 	most := op.Rule.MaxCost()
-	used := ev.LLM.PromptAlone()
-	prompt := ev.usageCost(limit, used)
+	prompt := ev.mostCost(limit, 0)
 	op.Cost = min(op.Cost, prompt+min(max(1, most/guessShare), max(0, most-prompt)))
 	if op.Shadow || applied.inFlight == nil || !isBudget(op.Rule) {
 		return
 	}
-	applied.guess = guess{likely: op.Cost, least: min(op.Cost, prompt+1)}
-	used.Answer = ev.LLM.Answers() * cmp.Or(ev.prices.LongestAnswer(ev.LLM.Model), llm.LongestAnswer)
-	op.Cost = max(applied.guess.least, min(ev.usageCost(limit, used), most))
-	if op.Cost <= most/smallBudget {
-		applied.guess.least = op.Cost
+	call := ev.LLM
+	longest := ev.mostCost(limit, call.Answers()*ev.longestAnswer())
+	least := min(longest, ev.mostCost(limit, call.Answers()*llm.ShortestAnswer))
+	if longest <= most/smallBudget || call.CanCap() && !ev.Request.PassesThrough() {
+		least = longest
 	}
+	applied.guess = guess{likely: op.Cost, least: least, longest: longest}
+	op.Cost = max(least, min(longest, most))
 }
 
 func isBudget(r *algo.Rule) bool {
@@ -63,6 +66,22 @@ func (a *Admission) reserveRest() (lowered bool) {
 		}
 	}
 	return lowered
+}
+
+// capAnswer gives an allowed call a maximum, if a budget has reserved less than its longest answer.
+func (a *Admission) capAnswer() {
+	call := a.LLM
+	for i := range a.Limits {
+		applied := &a.Limits[i]
+		if applied.Op.Cost >= applied.guess.longest {
+			continue
+		}
+		fits := a.fittingAnswer(applied.Limit, applied.Op.Cost)
+		if a.prices.LongestAnswer(call.Model) == 0 { // a provider refuses a maximum above the model's own
+			fits = min(fits, llm.DefaultOutput)
+		}
+		call.Cap = min(fits, cmp.Or(call.Cap, fits))
+	}
 }
 
 // unseenCost is the final cost of a request whose usage was not seen.

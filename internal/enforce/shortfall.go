@@ -35,9 +35,7 @@ func (a *Admission) explainShortfall(r *wire.Refusal) {
 		reason = fmt.Sprintf("has %d %s left, and this call may use %d.", left, applied.Limit.Unit, applied.Op.Cost)
 	}
 	r.Detail = strings.Replace(r.Detail, "is used up.", reason, 1)
-	if applied.guess.least > 0 {
-		r.Detail += " A call that names a maximum for its output, such as max_tokens, needs less."
-	}
+	r.Detail += a.adviseMaximum(applied, applied.room)
 }
 
 // hadRoom reports whether the limit refused a request that the whole of it could have covered.

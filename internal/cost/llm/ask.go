@@ -2,9 +2,6 @@ package llm
 
 import (
 	"bytes"
-	"io"
-	"net/http"
-	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -12,12 +9,6 @@ import (
 
 // OpenAI's chat streams report their usage only if the request asks. So Weir asks in its place, and then takes the
 // extra event out, since a client that reads choices[0] of every event would fail on it.
-
-// edit replaces a part of a body.
-type edit struct {
-	offset, length int
-	text           string
-}
 
 // askForUsage returns nil if the request asks already. Its JSON starts at offset in the body.
 func askForUsage(options gjson.Result, offset int) *edit {
@@ -46,47 +37,9 @@ func askForUsage(options gjson.Result, offset int) *edit {
 	return &edit{offset: offset + options.Index, length: len(options.Raw), text: "{" + strings.Join(members, ",") + "}"}
 }
 
-// AskForUsage changes the request that c was read from, if its stream would carry no usage, and reports whether it
-// did. The response should then pass through a [UsageHider]. The header must be r's own.
-func (c *Call) AskForUsage(r *http.Request) bool {
-	e := c.ask
-	if e == nil {
-		return false
-	}
-	c.Asked = true
-	start := io.LimitReader(r.Body, int64(e.offset))
-	r.Body = struct {
-		io.Reader
-		io.Closer
-	}{io.MultiReader(start, strings.NewReader(e.text), &skipper{r.Body, int64(e.length)}), r.Body}
-	if r.ContentLength > 0 {
-		r.ContentLength += int64(len(e.text) - e.length)
-		r.Header.Set("Content-Length", strconv.FormatInt(r.ContentLength, 10))
-	}
-	r.Header.Set("Accept-Encoding", "identity") // no event can be taken out of a compressed stream
-	return true
-}
-
-// BlamesAsking reports whether a server's error is about what [Call.AskForUsage] adds.
+// BlamesAsking reports whether a server's error is about what [Call.Rewrite] adds.
 func BlamesAsking(body []byte) bool {
 	return bytes.Contains(body, []byte("stream_options")) || bytes.Contains(body, []byte("include_usage"))
-}
-
-// skipper leaves out the first bytes of a reader.
-type skipper struct {
-	source io.Reader
-	skip   int64
-}
-
-func (s *skipper) Read(p []byte) (int, error) {
-	if s.skip > 0 {
-		n, err := io.CopyN(io.Discard, s.source, s.skip)
-		s.skip -= n
-		if err != nil {
-			return 0, err
-		}
-	}
-	return s.source.Read(p)
 }
 
 // maxUsageEvent is more than an event with nothing but usage takes.

@@ -33,10 +33,15 @@ type Call struct {
 	MaxOutput int64 // of all the answers that it asks for
 	Guessed   bool  // the request names no maximum, so MaxOutput is a default
 
-	Asked bool // [Call.AskForUsage] has changed the request
+	Cap   int64 // if above 0, the maximum that [Call.Rewrite] gives each answer of a call that names none
+	Asked bool  // [Call.Rewrite] has asked for the usage
 
-	audio int64 // the part of Prompt that is sound
-	ask   *edit // has a stream report its usage; nil if it will anyway
+	// The request asks for its prompt to be written to a cache, and to be kept there for an hour.
+	Caches, CachesLong bool
+
+	audio   int64  // the part of Prompt that is sound
+	ask     *edit  // has a stream report its usage; nil if it will anyway
+	capping []edit // add Cap
 }
 
 // Reserve is what is charged until the true usage is known.

@@ -115,9 +115,9 @@ func (c *Call) readForm(body *bodyattr.Body) *problem.Error {
 func (c *Call) readJSON(path string, known bool, text []byte, offset int) *problem.Error {
 	object := view(text)
 	var s settings
-	s.read(object)
+	s.read(object, 0)
 	if config := s.values["generationConfig"]; config.IsObject() {
-		s.read(config.Raw)
+		s.read(config.Raw, config.Index)
 	}
 	c.Model = cmp.Or(c.Model, strings.Clone(strings.TrimPrefix(s.text("model"), "models/")))
 	c.ServiceTier = s.serviceTier()
@@ -134,6 +134,11 @@ func (c *Call) readJSON(path string, known bool, text []byte, offset int) *probl
 	if !embeds.MatchString(path) {
 		c.readMaximum(&s)
 	}
+	if c.Guessed {
+		c.capping = s.capping(path, object, offset)
+	}
+	c.Caches = strings.Contains(object, `cache_control"`)
+	c.CachesLong = c.Caches && strings.Contains(object, `"1h"`)
 	if c.Stream && strings.HasSuffix(path, "/completions") {
 		c.ask = askForUsage(s.values["stream_options"], offset)
 	}
@@ -141,8 +146,10 @@ func (c *Call) readJSON(path string, known bool, text []byte, offset int) *probl
 }
 
 func (c *Call) readMaximum(s *settings) {
-	each := max(s.count("max_tokens"), s.count("max_completion_tokens"), s.count("max_output_tokens"),
-		s.count("maxOutputTokens"))
+	var each int64
+	for _, name := range maximumNames {
+		each = max(each, s.count(name))
+	}
 	c.Guessed = each == 0
 	answers := float64(max(1, s.count("n"), s.count("best_of"), s.count("candidateCount")))
 	// The older completions take several prompts, or one that is a list of token numbers.

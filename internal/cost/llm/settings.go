@@ -31,7 +31,8 @@ type settings struct {
 }
 
 // read refuses a setting that is given twice or in another letter case, since servers differ on which one counts.
-func (s *settings) read(object string) {
+// The object starts at offset in the request's own.
+func (s *settings) read(object string, offset int) {
 	if s.values == nil {
 		s.values = map[string]gjson.Result{}
 	}
@@ -49,7 +50,7 @@ func (s *settings) read(object string) {
 			s.fail(problem.Ambiguous("The request body gives %q twice.", name))
 		}
 		value := gjson.Parse(m.raw)
-		value.Index = m.offset
+		value.Index = offset + m.offset
 		s.values[name] = value
 	}
 }

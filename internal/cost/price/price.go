@@ -102,10 +102,14 @@ func (t *Table) LongestAnswer(model string) int64 {
 
 // Price is what one model costs.
 type Price struct {
-	tiers   map[string][]band // by service tier, where "" is the standard one
-	perCall uint64
-	longest int64 // answer, in tokens, or 0
+	tiers        map[string][]band // by service tier, where "" is the standard one
+	perCall      uint64
+	pricesWrites bool  // a write to a cache has a stated price
+	longest      int64 // answer, in tokens, or 0
 }
+
+// ChargesWrites reports whether the model has a price of its own for writing to a cache. It is false of nil.
+func (p *Price) ChargesWrites() bool { return p != nil && p.pricesWrites }
 
 // band is the rates of a call whose input is more than so many tokens. They apply to all of its tokens.
 type band struct {

@@ -66,6 +66,7 @@ type statedRates map[place]uint64
 // price fills in the rest.
 func (s statedRates) price() *Price {
 	p := &Price{tiers: map[string][]band{"": nil}}
+	_, p.pricesWrites = s[place{kind: cacheWrite}]
 	steps := []int64{0}
 	for at := range s {
 		p.tiers[at.tier] = nil

@@ -45,7 +45,10 @@ func (x *exchange) newMetering() *metering {
 		}
 		r.Header.Set("Accept-Encoding", meter.Readable(accepted))
 	}
-	m.asked = m.LLM && a.LLM != nil && a.LLM.AskForUsage(r)
+	if m.LLM && a.LLM != nil {
+		a.LLM.Rewrite(r)
+		m.asked = a.LLM.Asked
+	}
 	return m
 }
 

@@ -13,7 +13,7 @@ import (
 const maxComplaint = 8 << 10
 
 // sendAsking sends a call to which Weir has added a request for its usage. If the server refuses that, the call goes
-// again as its caller wrote it. Nothing is remembered, or one model of a gateway could turn off the usage of the rest.
+// again without it. Nothing is remembered, or one model of a gateway could turn off the usage of the rest.
 func (t *transport) sendAsking(r *http.Request, j *enforce.Judgement) (*http.Response, error) {
 	original, free := j.Request.KeepBody()
 	defer free()
@@ -35,8 +35,9 @@ func (t *transport) sendAsking(r *http.Request, j *enforce.Judgement) (*http.Res
 	_ = response.Body.Close() // the answer is dropped
 	again := r.Clone(r.Context())
 	again.URL = response.Request.URL // of the host that answered
-	again.Body = io.NopCloser(bytes.NewReader(original))
-	again.ContentLength = int64(len(original))
+	body, length := j.LLM.WithoutAsking(original)
+	again.Body = io.NopCloser(body)
+	again.ContentLength = length
 	again.TransferEncoding = nil
 	return t.sendHolding(again)
 }
