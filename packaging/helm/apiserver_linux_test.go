@@ -1,4 +1,4 @@
-package helm
+package helm_test
 
 import (
 	"crypto/tls"

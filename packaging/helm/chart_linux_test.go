@@ -1,4 +1,8 @@
-package helm
+// Package helm_test tests the Helm chart in weir, and examples/kubernetes.
+//
+// A real API server validates what the chart renders. In place of a kubelet, the tests lay out each pod's volumes and
+// run the real binary with its arguments and variables.
+package helm_test
 
 import (
 	"errors"
