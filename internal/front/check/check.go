@@ -2,7 +2,11 @@ package check
 
 import (
 	"context"
+	"encoding/json"
+	"io"
 	"net/http"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/weir/weir/internal/enforce"
@@ -42,24 +46,24 @@ type identity struct {
 	Attributes map[string]string `json:"attributes,omitempty"`
 }
 
+// standing has no numbers for a secondary limit, and for one that could not be counted.
 type standing struct {
-	Name     string         `json:"name"`
-	Currency money.Currency `json:"currency,omitempty"`
-	*numbers                // nil for a secondary limit, and for one that could not be counted
-}
-
-type numbers struct {
-	Limit     int64 `json:"limit"`
-	Remaining int64 `json:"remaining"`
-	Reset     int64 `json:"reset"` // seconds from now
+	Name      string         `json:"name"`
+	Currency  money.Currency `json:"currency,omitempty"`
+	Limit     json.Number    `json:"limit,omitempty"` // money is in dollars
+	Remaining json.Number    `json:"remaining,omitempty"`
+	Reset     json.Number    `json:"reset,omitempty"` // seconds from now
 }
 
 func (s *Service) check(w http.ResponseWriter, r *http.Request) *problem.Error {
 	in, err := readInput(w, r, maxCheckBytes, "method", "path", "host", "ip", "headers",
 		"body", "body_base64", "has_body", "attributes", "cost", "hold", "caller_waits")
 	if err != nil {
-		// An end user's body can cause these, and must not make Weir seem to be down.
-		if err.Status == http.StatusRequestEntityTooLarge || err.Status == http.StatusServiceUnavailable {
+		if err.Status == http.StatusServiceUnavailable {
+			// A client that is cut off while it writes sees a broken connection, and never the answer.
+			_, _ = io.CopyN(io.Discard, r.Body, maxCheckBytes)
+		}
+		if bodyCanCause(err) {
 			w.Header().Set(decisionHeader, refused)
 		}
 		return err
@@ -87,6 +91,13 @@ func (s *Service) check(w http.ResponseWriter, r *http.Request) *problem.Error {
 		problem.WriteJSON(w, s.allow(r.Context(), a))
 	}
 	return nil
+}
+
+// bodyCanCause reports whether an end user's body can keep a call from being read in this way: by its size, the
+// memory that it takes, or its nesting. That must not make Weir seem to be down, or wrongly called.
+func bodyCanCause(err *problem.Error) bool {
+	return err.Status == http.StatusRequestEntityTooLarge || err.Status == http.StatusServiceUnavailable ||
+		strings.Contains(err.Detail, "exceeded max depth")
 }
 
 // fixedStatus keeps an error's own status. The proxy asks for a persisted query's text with 200, which
@@ -141,17 +152,11 @@ func standings(limits []enforce.Applied) []standing {
 		s := standing{Name: applied.Limit.Name, Currency: applied.Limit.Currency}
 		if applied.ShowsNumbers() {
 			result := applied.Told()
-			s.numbers = &numbers{Limit: result.Size, Remaining: result.Remaining, Reset: wire.Seconds(result.Reset)}
+			s.Limit = json.Number(s.Currency.Number(result.Size))
+			s.Remaining = json.Number(s.Currency.Number(result.Remaining))
+			s.Reset = json.Number(strconv.FormatInt(wire.Seconds(result.Reset), 10))
 		}
 		shown = append(shown, s)
 	}
 	return shown
-}
-
-var standingAmounts = money.Fields{"limit", "remaining"}
-
-// MarshalJSON writes money in dollars.
-func (s standing) MarshalJSON() ([]byte, error) {
-	type plain standing
-	return standingAmounts.Marshal(plain(s), s.Currency)
 }

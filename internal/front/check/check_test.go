@@ -5,6 +5,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -195,8 +196,12 @@ func TestAnswersInAnOutage(t *testing.T) {
 	local, open, closed := join("local"), join("open"), join("closed")
 	before := local.post(200, "/v1/check", "{}").receipt()
 	redis.Kill()
-	if got := open.settle(503, before, "").has("Retry-After: 1"); strings.Contains(got.Body.String(), redis.Addr()) {
-		t.Errorf("the answer names an inner address: %s", got.Body)
+	open.settle(200, before, "").says(`"repeated":false`)
+	closed.service.receipts.backlog.waiting = slices.Repeat(open.service.receipts.backlog.waiting, maxBacklog)
+	closed.settle(503, before, "").has("Retry-After: 1")
+	open.service.Close()
+	if log := open.log.String(); !strings.Contains(log, "never settled") {
+		t.Errorf("the log does not tell of the loss: %s", log)
 	}
 	open.settle(409, local.post(200, "/v1/check", "{}").receipt(), "").says("receipt_not_here")
 	open.settle(200, open.post(200, "/v1/check", "{}").says(`"limits":[{"name":"jobs"}]`).receipt(), "")

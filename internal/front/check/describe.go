@@ -3,12 +3,12 @@ package check
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"net/http"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/weir/weir/internal/policy"
@@ -55,21 +55,24 @@ func (in *input) splitURL(d *request.Description) {
 }
 
 func (in *input) header() http.Header {
-	const want = "must be a string or a list of strings"
 	h := http.Header{}
-	in.members("headers", func(name, path string, raw json.RawMessage) {
+	in.members("headers", func(name string, values gjson.Result) {
 		// Node shows HTTP/2's pseudo-headers, such as :path, among the others.
 		if !httpguts.ValidHeaderFieldName(strings.TrimPrefix(name, ":")) {
-			in.refuse(path, "is not a header's name")
+			in.refuse("headers."+name, "is not a header's name")
 		}
-		var values []string
-		if raw[0] == '[' {
-			values, _ = read[[]string](in, path, raw, want)
-		} else if value, ok := read[string](in, path, raw, want); ok {
-			values = []string{value}
+		add := func(_, value gjson.Result) bool {
+			if text, ok := textOf(value); ok {
+				h.Add(name, strings.Trim(text, " \t"))
+			} else if value.Type != gjson.Null {
+				in.reject("headers."+name, "must be a string or a list of strings")
+			}
+			return true
 		}
-		for _, value := range values {
-			h.Add(name, strings.Trim(value, " \t"))
+		if values.IsArray() {
+			values.ForEach(add)
+		} else {
+			add(gjson.Result{}, values)
 		}
 	})
 	return h
@@ -79,7 +82,7 @@ func (in *input) header() http.Header {
 func (in *input) setBody(req *request.Request) {
 	withheld := in.flag("has_body")
 	body := in.fields["body"]
-	sent, isSent := read[[]byte](in, "body_base64", in.fields["body_base64"], "must be a string in base64, with padding")
+	sent, isSent := in.base64("body_base64")
 	switch {
 	case isSent && !isAbsent(body):
 		in.reject("body_base64", `cannot be given with "body"`)
@@ -87,7 +90,8 @@ func (in *input) setBody(req *request.Request) {
 		req.SetBody(bytes.NewReader(sent), int64(len(sent)))
 	case !isAbsent(body):
 		if body[0] == '"' {
-			body = []byte(in.text("body"))
+			text, _ := read[string](in, "body", body, "must be a string")
+			body = []byte(text)
 		} else { // it was parsed already
 			req.Header.Set("Content-Type", "application/json")
 		}
@@ -105,13 +109,17 @@ func (in *input) setBody(req *request.Request) {
 func (in *input) caller() *request.Caller {
 	caller := &request.Caller{Source: "attributes"}
 	seen := map[policy.Attr]bool{}
-	in.members("attributes", func(name, path string, raw json.RawMessage) {
-		value, _ := read[string](in, path, raw, "must be a string")
+	in.members("attributes", func(name string, given gjson.Result) {
+		path := "attributes." + name
+		value, ok := textOf(given)
+		if !ok && given.Type != gjson.Null {
+			in.reject(path, "must be a string")
+		}
 		attr, err := policy.ParseAttr(name)
 		if err != nil || !caller.Set(attr.String(), value) {
 			in.reject(path, "is not an attribute; choose from tenant, user, key, plan and attr.NAME")
 		} else if seen[attr] {
-			in.reject(path, "is given twice, in different letter case")
+			in.reject(path, "is given twice, whatever the letter case")
 		}
 		seen[attr] = true
 	})

@@ -1,11 +1,15 @@
 package check
 
 import (
+	"bytes"
+	"encoding/base64"
 	"encoding/json"
-	"maps"
 	"net/http"
 	"slices"
 	"strings"
+	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/weir/weir/internal/count/algo"
 	"github.com/weir/weir/internal/enforce"
@@ -62,24 +66,66 @@ func read[T any](in *input, field string, raw json.RawMessage, want string) (val
 	return value, true
 }
 
+// textOf returns a string's text, and false for any other value. The text holds on to none of the call's memory.
+func textOf(value gjson.Result) (text string, ok bool) {
+	if value.Type != gjson.String {
+		return "", false
+	}
+	if !strings.Contains(value.Raw, `\u`) && utf8.ValidString(value.Str) {
+		return strings.Clone(value.Str), true
+	}
+	// Only encoding/json is sure to replace a broken character, and nothing beside it.
+	var mended string
+	err := json.Unmarshal([]byte(value.Raw), &mended)
+	return mended, err == nil
+}
+
 func (in *input) text(field string) string {
-	text, _ := read[string](in, field, in.fields[field], "must be a string")
+	value := gjson.ParseBytes(in.fields[field])
+	text, ok := textOf(value)
+	if !ok && value.Type != gjson.Null {
+		in.reject(field, "must be a string")
+	}
 	return text
 }
 
-func (in *input) flag(field string) bool {
-	flag, _ := read[bool](in, field, in.fields[field], "must be true or false")
-	return flag
+// base64 returns the bytes that a field stands for, and false if it is absent or wrong.
+func (in *input) base64(field string) ([]byte, bool) {
+	const want = "must be a string in base64, with padding"
+	raw := in.fields[field]
+	if isAbsent(raw) || raw[0] != '"' || bytes.IndexByte(raw, '\\') >= 0 {
+		return read[[]byte](in, field, raw, want)
+	}
+	// With no escapes to undo, encoding/json need not scan so large a text again.
+	data, err := base64.StdEncoding.AppendDecode(nil, raw[1:len(raw)-1])
+	if err != nil {
+		in.reject(field, want)
+	}
+	return data, err == nil
 }
 
-// members calls visit for each member of an object, in the order of their names.
-func (in *input) members(field string, visit func(name, path string, raw json.RawMessage)) {
-	members, _ := read[problem.Object](in, field, in.fields[field], "must be an object")
-	for _, name := range slices.Sorted(maps.Keys(members)) {
-		if in.err == nil {
-			visit(name, field+"."+name, members[name])
-		}
+func (in *input) flag(field string) bool {
+	raw := in.fields[field]
+	if !isAbsent(raw) && string(raw) != "true" && string(raw) != "false" {
+		in.reject(field, "must be true or false")
 	}
+	return string(raw) == "true"
+}
+
+// members calls visit for each member of an object, until something is wrong.
+func (in *input) members(field string, visit func(name string, value gjson.Result)) {
+	object := gjson.ParseBytes(in.fields[field])
+	if !object.IsObject() {
+		if object.Type != gjson.Null {
+			in.reject(field, "must be an object")
+		}
+		return
+	}
+	object.ForEach(func(key, value gjson.Result) bool {
+		name, _ := textOf(key)
+		visit(name, value)
+		return in.err == nil
+	})
 }
 
 // whole reads a whole number, also where it is written as 800.0 or 1e3.
@@ -94,12 +140,13 @@ func (in *input) whole(field string, raw json.RawMessage, least, most int64, wan
 
 // costs reads the field "cost". Each name must be a limit's or a unit, in the policy or among the charges.
 func (in *input) costs(p *policy.Policy, charges []enforce.Charge) (costs map[string]int64) {
-	in.members("cost", func(name, path string, raw json.RawMessage) {
+	in.members("cost", func(name string, value gjson.Result) {
+		path := "cost." + name
 		charged := func(c enforce.Charge) bool { return c.Op.Space.Name == name || c.Unit == name }
 		if name == "" || !p.HasCost(name) && !slices.ContainsFunc(charges, charged) {
 			in.reject(path, "is not the name or the unit of any limit")
 		}
-		if cost, ok := in.cost(path, raw, p.CurrencyOf(name)); ok {
+		if cost, ok := in.cost(path, json.RawMessage(value.Raw), p.CurrencyOf(name)); ok {
 			if costs == nil {
 				costs = map[string]int64{}
 			}

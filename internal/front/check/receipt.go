@@ -24,12 +24,21 @@ const (
 // maxClockSkew is how far the instances' clocks may differ, with a receipt still counting once.
 const maxClockSkew = 30 * time.Second
 
+// retryWindow is how long an instance remembers a settlement that Redis remembers too, whatever its hold.
+const retryWindow = time.Minute
+
 // What can be wrong with a receipt. Any other error is the store's.
 var (
 	errMalformed = errors.New("the text is not a receipt that this version of Weir can read")
 	errForeign   = errors.New("the receipt was changed, or was not issued by this fleet in this region")
 	errExpired   = errors.New("the receipt's hold is over")
 	errElsewhere = errors.New("the receipt was issued without Redis, and settles only in the process that issued it")
+)
+
+// Why the store could not settle a receipt.
+var (
+	errUnclaimed   = errors.New("the receipt could not be claimed")
+	errBacklogFull = errors.New("too many settlements are waiting for Redis")
 )
 
 // A receipt is settled by whoever takes its one slot, which is never released.
@@ -54,10 +63,13 @@ type receipts struct {
 	fleet    *state.Fleet
 	id       uint64
 	issued   atomic.Int64
+	backlog  backlog
 }
 
 func newReceipts(enforcer *enforce.Enforcer) *receipts {
-	return &receipts{enforcer: enforcer, fleet: enforcer.Fleet(), id: rand.Uint64()}
+	rs := &receipts{enforcer: enforcer, fleet: enforcer.Fleet(), id: rand.Uint64()}
+	rs.backlog.receipts = rs
+	return rs
 }
 
 // issue returns a receipt that lasts for hold. It needs no store.
@@ -86,39 +98,71 @@ func (rs *receipts) read(ctx context.Context, text string) (*receipt, error) {
 	return decode(text, rs.fleet.Secrets())
 }
 
-// settle corrects the charges to the outcome, unless that was done before. If the store
-// fails halfway, the charges stand: a receipt is never counted twice.
+// settle corrects the charges to the outcome, unless that was done before. While Redis is away, it puts that off.
 func (rs *receipts) settle(ctx context.Context, r *receipt, outcome enforce.Outcome) (repeated bool, err error) {
-	left := time.UnixMilli(r.expires).Sub(rs.enforcer.Now())
 	// A data directory keeps the secret across a restart, and not the record of what was settled.
 	local := !rs.enforcer.Engine().Store.Shared() || slices.ContainsFunc(r.charges, isLocal)
 	switch {
-	case left <= 0:
+	case rs.timeLeft(r) <= 0:
 		return false, errExpired
 	case !dependOn(r.charges, outcome):
 		return false, nil
 	case local && r.issuer != rs.id:
 		return false, errElsewhere
+	case !local && rs.backlog.full():
+		return false, errBacklogFull
 	}
+	// A caller who hangs up must not leave the receipt claimed and unsettled.
+	ctx = context.WithoutCancel(ctx)
+	// Every receipt is claimed in this process first, which can tell a repeat with or without Redis.
+	remembered := rs.timeLeft(r)
+	if !local {
+		remembered = min(remembered, retryWindow)
+	}
+	repeated, err = rs.claim(ctx, r, remembered, true)
+	switch {
+	case repeated || err != nil:
+		return repeated, err
+	case local:
+		return false, rs.enforcer.Settle(ctx, r.charges, outcome)
+	}
+	repeated, err = rs.settleShared(ctx, r, outcome)
+	if errors.Is(err, errUnclaimed) {
+		rs.backlog.add(r, outcome)
+		return false, nil
+	}
+	return repeated, err
+}
+
+// settleShared settles what Redis charged, if no other instance has.
+func (rs *receipts) settleShared(ctx context.Context, r *receipt, outcome enforce.Outcome) (repeated bool, err error) {
+	repeated, err = rs.claim(ctx, r, max(rs.timeLeft(r), 0), false)
+	if repeated || err != nil {
+		return repeated, err
+	}
+	return false, rs.enforcer.Settle(ctx, r.charges, outcome)
+}
+
+// claim takes the receipt's one slot, in this process or in Redis, and reports whether it was taken already.
+func (rs *receipts) claim(ctx context.Context, r *receipt, lasts time.Duration, local bool) (taken bool, err error) {
 	claim := count.Op{
 		Space: claimSpace, Rule: claimRule, Key: fmt.Sprintf("%x.%x", r.issuer, r.serial), Cost: 1,
-		Lease: (left + maxClockSkew).Microseconds(), OnFailure: count.FailClosed,
-		Charge: count.Charge{Local: local}, // the claim is kept where the charges are
+		Lease: (lasts + maxClockSkew).Microseconds(), OnFailure: count.FailClosed,
+		Charge: count.Charge{Local: local},
 	}
 	var result [1]count.Result
-	// A caller who hangs up must not leave the receipt claimed and unsettled.
-	err = rs.enforcer.Engine().Apply(context.WithoutCancel(ctx), count.Take, []count.Op{claim}, result[:])
-	if err != nil {
+	if err := rs.enforcer.Engine().Apply(ctx, count.Take, []count.Op{claim}, result[:]); err != nil {
 		return false, err
 	}
-	switch verdict := result[0].Verdict; {
-	case verdict == algo.Allowed:
-		return false, rs.enforcer.Settle(ctx, r.charges, outcome)
-	case verdict.Exceeded():
-		return true, nil
-	default:
-		return false, fmt.Errorf("claiming the receipt: %v", verdict)
+	verdict := result[0].Verdict
+	if verdict != algo.Allowed && !verdict.Exceeded() {
+		return false, fmt.Errorf("%w: %v", errUnclaimed, verdict)
 	}
+	return verdict.Exceeded(), nil
+}
+
+func (rs *receipts) timeLeft(r *receipt) time.Duration {
+	return time.UnixMilli(r.expires).Sub(rs.enforcer.Now())
 }
 
 // dependOn reports whether settling has a slot to release, a status to judge or a cost to correct.

@@ -76,7 +76,9 @@ func (f *fleet) join() instance {
 	if f.redis != nil {
 		testenv.Eventually(f.t, "the secret", func() bool { return e.Fleet().Sync(f.t.Context()) == nil })
 	}
-	return instance{newReceipts(e), f.t}
+	rs := newReceipts(e)
+	f.t.Cleanup(rs.backlog.close)
+	return instance{rs, f.t}
 }
 
 // onBothStores gives test the instance that issues and the one that settles, which in memory are the same.
@@ -201,8 +203,10 @@ func TestOutage(t *testing.T) {
 	testenv.Eventually(t, "a knows of b", func() bool { return a.enforcer.Health().Instances == 2 })
 	before, _ := a.check(100)
 	f.redis.Kill()
-	if repeated, err := b.settle(before, 0); repeated || err == nil {
-		t.Errorf("a charge in Redis was settled without it: %v, %v", repeated, err)
+	for _, want := range []bool{false, true} {
+		if repeated, err := b.settle(before, 0); repeated != want || err != nil {
+			t.Errorf("a charge in Redis: %v, %v; want %v", repeated, err, want)
+		}
 	}
 	during, _ := a.check(800)
 	if _, err := b.settle(during, 312); !errors.Is(err, errElsewhere) {
@@ -214,6 +218,51 @@ func TestOutage(t *testing.T) {
 		}
 	}
 	a.wantLeft(1000 - 100 - 2*312 - 1) // from what was known, with each of its charges counted for two instances
+}
+
+func TestSettlementWaitsForRedisAndCountsOnce(t *testing.T) {
+	for name, c := range map[string]struct {
+		policy string
+		outage time.Duration
+		left   int64
+	}{
+		"a slot":                     {"limits: {jobs: {concurrency: 9, per: global}}", 0, 8},
+		"an estimate":                {tokens, 0, 1000 - 100 - 50 - 200},
+		"an estimate, past its hold": {tokens, 2 * hold, 1000 - 100 - 50 - 200},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := &fleet{t: t, policy: c.policy, redis: redistest.Start(t)}
+			a := f.join()
+			b := f.join()
+			a.check(100)
+			earlier, _ := a.check(150)
+			running, _ := a.check(300)
+			if _, err := a.settle(earlier, 50); err != nil {
+				t.Fatal(err)
+			}
+			f.redis.Do("SAVE")
+			f.redis.Kill()
+			if repeated, err := a.settle(earlier, 50); !repeated || err != nil {
+				t.Errorf("what was settled before the outage gave %v, %v", repeated, err)
+			}
+			for _, i := range []instance{a, b} {
+				if _, err := i.settle(running, 200); err != nil {
+					t.Fatal(err)
+				}
+			}
+			f.elapsed.Add(int64(c.outage))
+			f.redis.Restart()
+			testenv.Eventually(t, "nothing waits", func() bool { return a.waiting()+b.waiting() == 0 })
+			f.join().wantLeft(c.left)
+		})
+	}
+}
+
+func (i instance) waiting() int {
+	i.backlog.mu.Lock()
+	defer i.backlog.mu.Unlock()
+	return len(i.backlog.waiting)
 }
 
 func TestRestartDoesNotRefundAgain(t *testing.T) {

@@ -54,5 +54,8 @@ func New(enforcer *enforce.Enforcer, guard problem.Guard, logger *slog.Logger) *
 	return s
 }
 
-// Close logs what is still to be logged.
-func (s *Service) Close() { s.unsettled.Flush() }
+// Close makes a last attempt at the settlements that wait for Redis, and logs what is still to be logged.
+func (s *Service) Close() {
+	s.receipts.backlog.close()
+	s.unsettled.Flush()
+}

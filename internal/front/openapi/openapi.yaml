@@ -92,7 +92,7 @@ paths:
             schema: {$ref: "#/components/schemas/Settle"}
       responses:
         "200":
-          description: Settled, now or before.
+          description: Settled, now or before. While Redis is away, it is kept until that is back.
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Settled"}

@@ -1,0 +1,95 @@
+package check
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/weir/weir/internal/enforce"
+)
+
+const (
+	// maxBacklog is generous: only a request that was running when Redis went away has a settlement to put off.
+	maxBacklog = 100_000
+	retryEvery = time.Second
+)
+
+// backlog keeps the settlements whose receipts could not be claimed in Redis, and makes them when it is back.
+// The store's own outbox cannot take them, since it would write a receipt once for each instance that was sent it.
+type backlog struct {
+	receipts *receipts
+	draining sync.Mutex // comes before mu
+
+	mu      sync.Mutex
+	waiting []settlement
+	retry   *time.Timer // nil while nothing waits
+	closed  bool
+}
+
+type settlement struct {
+	receipt *receipt
+	outcome enforce.Outcome
+}
+
+func (b *backlog) full() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(b.waiting) >= maxBacklog
+}
+
+func (b *backlog) add(r *receipt, outcome enforce.Outcome) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.waiting = append(b.waiting, settlement{r, outcome})
+	if b.retry == nil {
+		b.retry = time.AfterFunc(retryEvery, b.tick)
+	}
+}
+
+func (b *backlog) tick() {
+	// A claim that got no answer may have been made. The store takes it back with the rest of what it owes,
+	// and until then the receipt would seem to be settled.
+	if health := b.receipts.enforcer.Engine().Store.Health(); health.Available && health.Owed == 0 {
+		b.drain()
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.waiting) > 0 && !b.closed {
+		b.retry.Reset(retryEvery)
+	} else {
+		b.retry = nil
+	}
+}
+
+// drain settles in order, as far as Redis answers, and returns how many are left.
+func (b *backlog) drain() int {
+	b.draining.Lock()
+	defer b.draining.Unlock()
+	b.mu.Lock()
+	due := b.waiting
+	b.mu.Unlock()
+	done := 0
+	for _, s := range due {
+		// Any other error means that the store is closed.
+		if _, err := b.receipts.settleShared(context.Background(), s.receipt, s.outcome); errors.Is(err, errUnclaimed) {
+			break
+		}
+		done++
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.waiting = slices.Clone(b.waiting[done:])
+	return len(b.waiting)
+}
+
+func (b *backlog) close() {
+	b.mu.Lock()
+	b.closed = true
+	b.mu.Unlock()
+	if left := b.drain(); left > 0 {
+		b.receipts.enforcer.Logger().Error("stopping while Redis is away, so some receipts are never settled",
+			"receipts", left)
+	}
+}
