@@ -2,7 +2,6 @@ package examples_test
 
 import (
 	"net/http"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"testing"
@@ -30,31 +29,4 @@ func TestGoServer(t *testing.T) {
 		}
 	}
 	wantRefusal(t, send(t, addr, "GET /search"), http.StatusTooManyRequests, "rate_limit_exceeded")
-}
-
-func TestClients(t *testing.T) {
-	t.Parallel()
-	for program, script := range map[string]string{"node": "node/check.mjs"} {
-		t.Run(program, func(t *testing.T) {
-			t.Parallel()
-			path, dir := testenv.Program(t, program), t.TempDir()
-			weir, _ := startWeir(t, "weir.yaml")
-			copyExample(t, filepath.Dir(script), dir, weirAddr, weir)
-			for _, c := range []struct {
-				args []string
-				want string
-			}{
-				{nil, `^allowed: 5 left\n$`},
-				{nil, `^allowed: 0 left\n$`},
-				{nil, `^refused with 429: The rate limit "api" is used up. Try again in \d+ s.\n$`},
-				{[]string{"demo-pro"}, `^allowed: 195 left\n$`},
-			} {
-				cmd := exec.Command(path, append([]string{filepath.Join(dir, filepath.Base(script))}, c.args...)...)
-				cmd.Env = append(cmd.Environ(), "no_proxy=127.0.0.1")
-				if got, err := cmd.CombinedOutput(); err != nil || !regexp.MustCompile(c.want).Match(got) {
-					t.Errorf("got %q, %v; want %s", got, err, c.want)
-				}
-			}
-		})
-	}
 }

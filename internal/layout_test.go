@@ -158,7 +158,8 @@ func readImports(t *testing.T) map[string][]string {
 		if err != nil || name == "." {
 			return err
 		}
-		if entry.IsDir() && (name == "bench" || name == "e2e" || entry.Name() == "testdata" || entry.Name()[0] == '.') {
+		outside := []string{"bench", "e2e", "node_modules", "testdata"}
+		if entry.IsDir() && (slices.Contains(outside, entry.Name()) || entry.Name()[0] == '.') {
 			return fs.SkipDir
 		}
 		if path.Ext(name) != ".go" || strings.HasSuffix(name, "_test.go") {

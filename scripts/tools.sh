@@ -106,13 +106,11 @@ install_linter() {
 	touch "$stamp"
 }
 
-# Installs the npm packages of e2e/node. A copy of the lock file records what is installed.
+# Installs the npm packages of a folder. A copy of the lock file records what is installed.
 install_node_packages() (
-	cd "${tools%/.tools}/e2e/node"
+	cd "${tools%/.tools}/$1"
 	cmp -s package-lock.json node_modules/.installed && return
-	install_program node
-	install_program npm
-	echo "Installing the packages of e2e/node"
+	echo "Installing the packages of $1"
 	npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
 	cp package-lock.json node_modules/.installed
 )
@@ -184,7 +182,13 @@ install_program() {
 for program; do
 	case $program in
 	golangci-lint) install_linter ;;
-	node-packages) install_node_packages ;;
+	node-packages)
+		install_program node
+		install_program npm
+		install_node_packages e2e/node &
+		install_node_packages clients/node
+		wait $!
+		;;
 	weir-python) install_python weir-python clients/python/requirements-dev.txt ;;
 	gateway-crds) install_gateway_crds ;;
 	*) install_program "$program" ;;

@@ -1,0 +1,25 @@
+import type { Admission, Cost, Limit } from "./types.js";
+/** The body of /v1/check's answer to a request that is allowed. */
+export interface Allowed {
+    receipt: string;
+    limits: Limit[];
+    caller?: {
+        tenant?: string;
+        user?: string;
+        key?: string;
+        plan?: string;
+        attributes?: Record<string, string>;
+    };
+    delay_ms?: number;
+    settle?: boolean;
+    settle_headers?: string[];
+}
+/** What a handler has reported. */
+export interface Reported {
+    cost?: Cost;
+    usage?: object;
+    /** Set once the request has ended, and called if a report comes after that. */
+    onLate?: () => void;
+}
+/** Returns what a handler is given. It has no receipt, so an app may log it. */
+export declare function admission(allowed: Allowed | undefined, reported: Reported): Admission;

@@ -1,0 +1,43 @@
+import type { Admission, Cost, Limit } from "./types.js";
+
+/** The body of /v1/check's answer to a request that is allowed. */
+export interface Allowed {
+  receipt: string;
+  limits: Limit[];
+  caller?: { tenant?: string; user?: string; key?: string; plan?: string; attributes?: Record<string, string> };
+  delay_ms?: number;
+  settle?: boolean;
+  settle_headers?: string[];
+}
+
+/** What a handler has reported. */
+export interface Reported {
+  cost?: Cost;
+  usage?: object;
+  /** Set once the request has ended, and called if a report comes after that. */
+  onLate?: () => void;
+}
+
+/** Returns what a handler is given. It has no receipt, so an app may log it. */
+export function admission(allowed: Allowed | undefined, reported: Reported): Admission {
+  const caller = allowed?.caller;
+  return {
+    checked: allowed !== undefined,
+    tenant: caller?.tenant,
+    user: caller?.user,
+    key: caller?.key,
+    plan: caller?.plan,
+    attributes: caller?.attributes ?? {},
+    limits: allowed?.limits ?? [],
+    setCost(cost) {
+      reported.cost = { ...reported.cost, ...cost };
+      reported.onLate?.();
+    },
+    setUsage(usage) {
+      // Most events of a stream have none.
+      if (!usage) return;
+      reported.usage = usage;
+      reported.onLate?.();
+    },
+  };
+}
