@@ -17,6 +17,8 @@ type Stats struct {
 
 	Overrides int   // those that have started and not expired, in the whole fleet
 	Evicted   int64 // counts in memory that were dropped at the cap on keys, before they had recovered
+
+	DroppedLogLines int64 // that the writer of [WithAccessLog] did not take
 }
 
 // Stats returns the gate's figures now. It makes no call to the store.
@@ -27,6 +29,7 @@ func (g *Gate) Stats() Stats {
 	s := Stats{
 		Version: e.Policy().Digest, Loaded: reloads.Loaded, ReloadFailures: reloads.Failed, ReloadError: reloads.Err,
 		Ready: e.Fleet().Loaded() && g.record.Ready(), Evicted: e.Memory().Health().Evicted,
+		DroppedLogLines: e.DroppedLines(),
 	}
 	for _, o := range e.Fleet().Overrides().All {
 		if o.InForce(now) {

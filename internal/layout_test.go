@@ -107,6 +107,7 @@ func TestPublicPackagesLinkOnlyTheseModules(t *testing.T) {
 		"redisstore":    redis,
 		"gate":          gate,
 		"gate/weirprom": append(slices.Clone(gate), "github.com/prometheus/client_golang"),
+		"gate/weirotel": append(slices.Clone(gate), "go.opentelemetry.io/otel"),
 		"grpclimit":     append(slices.Clone(gate), "google.golang.org"),
 	}
 	imports := readImports(t)
@@ -123,6 +124,14 @@ func TestPublicPackagesLinkOnlyTheseModules(t *testing.T) {
 			if _, own := imports[reached]; !own && !slices.ContainsFunc(modules, isIn) {
 				t.Errorf("%s compiles in %s", path.Join(module, pkg), reached)
 			}
+		}
+	}
+}
+
+func TestWeirotelLinksTheAPIAlone(t *testing.T) {
+	for _, pkg := range linked(readImports(t), "gate/weirotel") {
+		if regexp.MustCompile(`otel/(sdk|exporters)`).MatchString(pkg) {
+			t.Errorf("weirotel compiles in %s", pkg)
 		}
 	}
 }

@@ -35,7 +35,7 @@ var alternatives = []struct {
 	{"limit", []string{"policy"}, "%s and %s both set the limits"},
 	{
 		"envoy-config",
-		[]string{"limit", "policy", "upstream", "data", "database"},
+		[]string{"limit", "policy", "upstream", "data", "database", "access-log"},
 		"%s stands in for envoyproxy/ratelimit, and does not go with %s",
 	},
 	{"upstream-key", []string{"upstream-key-file"}, "%s and %s both give the upstream's key"},

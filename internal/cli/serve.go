@@ -10,6 +10,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/weir/weir/internal/count/redis"
+	"github.com/weir/weir/internal/floodlog"
+	"github.com/weir/weir/internal/observe/otlp"
 	"github.com/weir/weir/internal/policy"
 	"github.com/weir/weir/internal/server"
 	"github.com/weir/weir/internal/web/certs"
@@ -17,9 +19,10 @@ import (
 )
 
 type serveCommand struct {
-	flags  *pflag.FlagSet
-	server server.Server
-	redis  redis.Config
+	flags     *pflag.FlagSet
+	server    server.Server
+	redis     redis.Config
+	telemetry otlp.Settings
 
 	limit                  *policy.Policy // what --limit stands for
 	policy, envoyConfig    string
@@ -27,6 +30,8 @@ type serveCommand struct {
 	listen, admin, grpc    string
 	store, data, database  string
 	degradedLog, logFormat string
+	accessLog              string
+	logFiles               []*floodlog.File // which SIGHUP opens again
 	upstreamKey            string
 	upstreamKeyFile        string
 	upstreamCA             string
@@ -47,7 +52,8 @@ With --grpc it is also Envoy's rate limit service, which can read the files of e
 Counts are kept in memory, or with --store in a Redis that any number of instances share.
 With --region and --peer, each region has its own Redis, and limits hold across them all.
 The record of overrides, tenants and usage is kept in --data, or beside --store in the PostgreSQL at --database.
-The policy is read again when its files change, and on SIGHUP.`,
+The policy is read again when its files change, and on SIGHUP.
+With OTEL_EXPORTER_OTLP_ENDPOINT set, it sends spans and metrics to OpenTelemetry.`,
 		Example: `  weir serve --upstream http://localhost:3000 --limit 100/min
   weir serve --upstream http://localhost:3000 --policy weir.yaml --listen :8080
   weir serve --policy weir.yaml --data weir-data
@@ -100,6 +106,7 @@ The policy is read again when its files change, and on SIGHUP.`,
 	parsedVar(f, &c.server.StopTimeout, parseTimeout, "stop-timeout", "25s",
 		"the `DURATION` that running requests get to finish at a stop, after that delay")
 	parsedVar(f, &c.logFormat, oneOf("text", "json"), "log-format", "text", "the log's `FORMAT`: text or json")
+	f.StringVar(&c.accessLog, "access-log", "", "append a line of JSON for each request to `FILE`, or with - to stdout")
 	return cmd
 }
 

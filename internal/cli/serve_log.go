@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weir/weir/internal/floodlog"
+	"github.com/weir/weir/internal/observe/otlp"
 )
 
 // openLog starts the server's log on stderr, which may close or stall without harm. It returns what ends the log.
@@ -31,16 +32,48 @@ func (c *serveCommand) openLog(cmd *cobra.Command) (closeLog func()) {
 	}
 }
 
+// readTelemetry checks the OTEL_* variables, and needs no network.
+func (c *serveCommand) readTelemetry() (err error) {
+	c.telemetry, err = otlp.ReadSettings(thisBuild().Version)
+	return err
+}
+
 // openDegradedLog starts the log of decisions made without Redis, and returns what ends it.
 func (c *serveCommand) openDegradedLog() (closeLog func(), err error) {
-	file, err := os.OpenFile(c.degradedLog, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	queue, closeLog, err := c.openLogFile("degraded", c.degradedLog)
 	if err != nil {
 		return nil, blame(c.flags, "degraded-log", err)
 	}
-	queue := floodlog.NewQueue(file)
 	c.redis.DegradedLogger = c.newLogger(queue)
-	c.server.LogQueues["degraded"] = queue
-	return func() {
+	return closeLog, nil
+}
+
+// openAccessLog starts the access log, if there is to be one, and returns what ends it.
+func (c *serveCommand) openAccessLog(cmd *cobra.Command) (closeLog func(), err error) {
+	switch c.accessLog {
+	case "":
+		return func() {}, nil
+	case "-":
+		// The lines are not the command's result, so losing one does not fail it.
+		queue := floodlog.NewQueue(cmd.OutOrStdout().(*stickyWriter).Writer)
+		c.server.AccessLog = queue
+		c.server.LogQueues["access"] = queue
+		return func() { queue.Close() }, nil
+	}
+	c.server.AccessLog, closeLog, err = c.openLogFile("access", c.accessLog)
+	return closeLog, blame(c.flags, "access-log", err)
+}
+
+// openLogFile starts a log that has this name in the metrics.
+func (c *serveCommand) openLogFile(name, path string) (queue *floodlog.Queue, closeLog func(), err error) {
+	file, err := floodlog.OpenFile(path, c.server.Log)
+	if err != nil {
+		return nil, nil, err
+	}
+	queue = floodlog.NewQueue(file)
+	c.logFiles = append(c.logFiles, file)
+	c.server.LogQueues[name] = queue
+	return queue, func() {
 		queue.Close()
 		_ = file.Close()
 	}, nil

@@ -12,6 +12,7 @@ import (
 
 	"github.com/weir/weir/internal/count/redis"
 	"github.com/weir/weir/internal/enforce"
+	"github.com/weir/weir/internal/observe/otlp"
 	"github.com/weir/weir/internal/record"
 	"github.com/weir/weir/internal/state/redisstate"
 	"github.com/weir/weir/internal/web/problem"
@@ -34,11 +35,19 @@ func (c *serveCommand) run(cmd *cobra.Command, _ []string) (err error) {
 	if err := c.checkRegions(); err != nil {
 		return err
 	}
+	if err := c.readTelemetry(); err != nil {
+		return err
+	}
 	ctx, stop := context.WithCancel(cmd.Context())
 	defer stop()
 	s := &c.server
 	closeLog := c.openLog(cmd)
 	defer closeLog()
+	closeAccessLog, err := c.openAccessLog(cmd)
+	if err != nil {
+		return err
+	}
+	defer closeAccessLog()
 	if err := c.openTLS(ctx); err != nil {
 		return err
 	}
@@ -126,18 +135,24 @@ func (c *serveCommand) reloadOn(ctx context.Context, hangups <-chan os.Signal) {
 			return
 		case <-hangups:
 		}
+		for _, file := range c.logFiles {
+			file.Reopen()
+		}
 		if c.server.TLS.Certs != nil {
 			c.server.TLS.Certs.Reload()
 		}
 		if c.tokens != nil {
 			c.tokens.Reload()
 		}
+		if c.logFiles != nil {
+			c.server.Log.Info("log files will be opened again")
+		}
 		switch {
 		case c.envoyConfig != "":
 			c.server.EnvoyFiles.Folder.Reload()
 		case c.policy != "":
 			_ = c.server.Enforcer.Reload() // it logs the outcome
-		case c.tokens == nil && c.server.TLS.Certs == nil:
+		case c.tokens == nil && c.server.TLS.Certs == nil && c.logFiles == nil:
 			c.server.Log.Info("nothing to reload: the limit comes from " + origin(c.flags, "limit"))
 		}
 	}
@@ -182,6 +197,10 @@ func (c *serveCommand) serve(ctx context.Context, hangups <-chan os.Signal) erro
 	if err := s.CheckMaxConnections(); err != nil {
 		return blame(c.flags, "max-connections", err)
 	}
+	if s.Telemetry, err = otlp.Start(c.telemetry, s.Log); err != nil {
+		return err
+	}
+	defer s.Telemetry.Close()
 	go c.reloadOn(ctx, hangups)
 	return s.Run(ctx, public, admin)
 }

@@ -51,6 +51,9 @@ func (e *Enforcer) AdmitScreened(ctx context.Context, req *request.Request, a *A
 		}
 	}()
 	tellDecision(ctx, observers, a, err)
+	if e.WantsAnswers() && !req.PassesThrough() {
+		e.TellAnswer(ctx, req, a, Answer{Began: a.Began, Status: a.StatusOf(err), Err: err})
+	}
 	told = true
 	return err
 }

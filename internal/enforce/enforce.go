@@ -83,6 +83,7 @@ type Enforcer struct {
 	reloads   atomic.Pointer[Reloads]
 	observers atomic.Pointer[[]Observer] // replaced, never changed
 	recording atomic.Bool                // an observer has Used
+	answering atomic.Bool                // an observer has Answered
 
 	mu      sync.Mutex // held through a reload
 	path    string     // empty if the policy came from no file

@@ -40,6 +40,8 @@ type Judgement struct {
 	LLM  *llm.Call // nil unless a limit has needed it
 	Lent *Lent     // nil unless the proxy may send the request with the provider's key
 
+	Trace *Trace // set by the observer that traces decisions, if there is one
+
 	prices   *price.Table
 	served   served
 	verified *request.Caller // Caller as its source gave it, without its tenant's record

@@ -20,6 +20,8 @@ type Observer struct {
 	// Refused is told of each that Decided or Failed is told of and that was not allowed, and of those that
 	// endpoints.usage turns away. The error is nil for a refusal by a limit.
 	Refused func(context.Context, *Admission, *problem.Error)
+	// Answered is told of each request, after the others: as it ends if it passes through this process, or else at once.
+	Answered func(context.Context, *Admission, Answer)
 	// Settled is told when charges become final that were not when they were decided.
 	Settled func(context.Context, Settlement)
 	// Used is told of each change in what a verified tenant has used of a quota or credits. It too must be quick.
@@ -30,6 +32,9 @@ type Observer struct {
 	// Reloaded is told of each policy that replaces another, and Closed of the end. Both run under the enforcer's lock.
 	Reloaded func(*policy.Policy)
 	Closed   func()
+
+	// DroppedLines is asked of an observer that writes a log.
+	DroppedLines func() int64
 }
 
 // Settlement is how a request's charges were made final.
@@ -47,6 +52,9 @@ func (e *Enforcer) Observe(o Observer) {
 	e.observers.Store(new(append(slices.Clone(*e.observers.Load()), o)))
 	if o.Used != nil {
 		e.recording.Store(true)
+	}
+	if o.Answered != nil {
+		e.answering.Store(true)
 	}
 }
 

@@ -17,7 +17,7 @@ func (s *Server) serveGRPC(failed chan<- error) slog.Attr {
 	if s.GRPC == nil {
 		return slog.Attr{}
 	}
-	s.envoy = envoy.NewServer(s.envoyService(), s.Guard, s.Log)
+	s.envoy = envoy.NewServer(s.traceGRPCCalls(s.envoyService()), s.Guard, s.Log)
 	if s.starting() {
 		s.envoy.SetReady(false)
 		go s.passHealthChecksOnceStarted()

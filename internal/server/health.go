@@ -5,6 +5,8 @@ import (
 	"io"
 	"net/http"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/weir/weir/internal/front/dashboard"
 	"github.com/weir/weir/internal/observe/prom"
 )
@@ -53,12 +55,19 @@ func (s *Server) adminHandler() http.Handler {
 	mux.HandleFunc("GET /readyz", s.serveReadiness)
 	if s.EnvoyFiles != nil { // without a policy there is no admin API and no dashboard
 		s.EnvoyFiles.Metrics = prom.NewEnvoyFiles(s.EnvoyFiles.Folder.Stale)
-		mux.Handle("GET /metrics", prom.Handler(s.EnvoyFiles.Metrics, s.processMetrics()))
+		mux.Handle("GET /metrics", s.publishMetrics(s.EnvoyFiles.Metrics))
 		return mux
 	}
-	mux.Handle("GET /metrics", prom.Handler(prom.Observe(s.Enforcer), s.processMetrics()))
+	mux.Handle("GET /metrics", s.publishMetrics(prom.Observe(s.Enforcer)))
 	mux.Handle("/", dashboard.New(s.Enforcer, s.Record, s.Guard))
 	return mux
+}
+
+// publishMetrics gives the same series to OTLP and to the handler that it returns.
+func (s *Server) publishMetrics(decisions prometheus.Collector) http.Handler {
+	process := s.processMetrics()
+	s.Telemetry.SendMetrics(prom.WithRuntime(decisions, process))
+	return prom.Handler(decisions, process)
 }
 
 func serveHealth(w http.ResponseWriter, _ *http.Request) {

@@ -26,6 +26,8 @@ import (
 	"github.com/weir/weir/internal/front/middleware"
 	"github.com/weir/weir/internal/front/proxy"
 	"github.com/weir/weir/internal/front/proxy/upstream"
+	"github.com/weir/weir/internal/observe/otlp"
+	"github.com/weir/weir/internal/observe/requestlog"
 	"github.com/weir/weir/internal/policy"
 	"github.com/weir/weir/internal/record"
 	"github.com/weir/weir/internal/server/connlimit"
@@ -60,6 +62,8 @@ type Server struct {
 	StopTimeout     time.Duration
 	Log             *slog.Logger
 	LogQueues       map[string]*floodlog.Queue // by their names in the metrics
+	AccessLog       *floodlog.Queue            // or nil
+	Telemetry       otlp.Exporter
 
 	listeners listeners
 	pools     *upstream.Pools // nil unless it is a proxy
@@ -77,6 +81,10 @@ func (s *Server) IsProxy() bool { return len(s.Upstream.URLs) > 0 }
 // open.
 func (s *Server) Run(ctx context.Context, public, admin net.Listener) error {
 	s.listeners = s.capListeners(public, admin)
+	s.traceDecisions()
+	if s.AccessLog != nil {
+		requestlog.Observe(s.Enforcer, s.AccessLog)
+	}
 	handler, role, closeHandler := s.publicHandler()
 	defer closeHandler()
 	connectionErrors := floodlog.New(s.Log, "connection failed")
@@ -122,7 +130,7 @@ func (s *Server) Run(ctx context.Context, public, admin net.Listener) error {
 // publicHandler returns what callers meet, how the log describes it, and what ends it.
 func (s *Server) publicHandler() (http.Handler, slog.Attr, func()) {
 	if s.EnvoyFiles != nil {
-		return s.envoyFilesHandler(), slog.String("mode", "envoy-config"), func() {}
+		return s.traceCalls(s.envoyFilesHandler()), slog.String("mode", "envoy-config"), func() {}
 	}
 	if s.IsProxy() {
 		s.pools = upstream.New(s.Upstream, s.Log)
@@ -142,7 +150,7 @@ func (s *Server) publicHandler() (http.Handler, slog.Attr, func()) {
 			"the proxy (--upstream) and package gate do")
 	}
 	service := check.New(s.Enforcer, s.Guard, s.Log)
-	return service, slog.String("mode", "decisions"), service.Close
+	return s.traceCalls(service), slog.String("mode", "decisions"), service.Close
 }
 
 func newHTTPServer(requests context.Context, handler http.Handler, errs *floodlog.Logger) *http.Server {

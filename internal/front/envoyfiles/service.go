@@ -15,8 +15,10 @@ import (
 
 	"github.com/weir/weir/internal/count"
 	"github.com/weir/weir/internal/count/algo"
+	"github.com/weir/weir/internal/floodlog"
 	"github.com/weir/weir/internal/front/envoy"
 	"github.com/weir/weir/internal/observe/prom"
+	"github.com/weir/weir/internal/observe/spans"
 )
 
 // stackDescriptors is how many descriptors a call can have before their scratch space is allocated.
@@ -41,6 +43,7 @@ type Service struct {
 	Folder  *Folder
 	Engine  *count.Engine
 	Metrics *prom.EnvoyFiles // or nil
+	Tracer  *spans.Tracer    // or nil
 }
 
 // decision is how one call was answered.
@@ -90,6 +93,9 @@ func (s *Service) ShouldRateLimit(
 	if s.Metrics != nil {
 		s.measure(d, time.Since(began))
 	}
+	if s.Tracer != nil {
+		s.trace(ctx, d, began)
+	}
 	if slices.ContainsFunc(d.checks, func(c check) bool { return c.verdict == algo.Unavailable }) {
 		return nil, errStoreDown
 	}
@@ -103,6 +109,18 @@ func (s *Service) measure(d *decision, took time.Duration) {
 			s.Metrics.CountDescriptor(c.limit.Path, c.verdict, s.Shadow || c.limit.Shadow)
 		}
 	}
+}
+
+func (s *Service) trace(ctx context.Context, d *decision, began time.Time) {
+	outcome := algo.Allowed
+	var refusedBy []string
+	for i := range d.checks {
+		if c := &d.checks[i]; c.over() && !d.allowed && !s.Shadow {
+			outcome = c.verdict
+			refusedBy = append(refusedBy, floodlog.Clip(c.limit.Path))
+		}
+	}
+	s.Tracer.RecordCall(ctx, began, outcome.String(), refusedBy, d.degraded)
 }
 
 // match gives each check its limit, and appends the key of each one's counter.

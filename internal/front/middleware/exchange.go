@@ -2,10 +2,12 @@ package middleware
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"net"
 	"net/http"
 	"sync"
+	"time"
 
 	"github.com/weir/weir/internal/enforce"
 	"github.com/weir/weir/internal/front/answer"
@@ -36,9 +38,11 @@ type decision struct {
 	request   request.Request
 	admission enforce.Admission
 	fields    wire.Fields
-	status    int     // 0 if it earns no refund
-	failure   Failure // 0 unless the handler reported one
-	returned  bool    // the handler did not panic
+	status    int            // 0 if it earns no refund
+	fault     *problem.Error // why Weir turned the request away, unless a limit did
+	sent      int            // the response's status, or 0 if there is none
+	failure   Failure        // 0 unless the handler reported one
+	returned  bool           // the handler did not panic
 }
 
 // requestCopy is a request with its context. It too is never reused.
@@ -56,6 +60,8 @@ func newExchange(w http.ResponseWriter, r *http.Request, d *decision, copies boo
 	d.passed = r
 	d.copied = nil
 	d.status = 0
+	d.fault = nil
+	d.sent = 0
 	d.failure = 0
 	d.returned = false
 	if !copies {
@@ -99,6 +105,8 @@ func (x *exchange) refused(err *problem.Error) bool {
 	if (err != nil || !x.admission.Allowed) && x.original.ProtoMajor == 1 && x.request.IsStreaming() {
 		x.Header().Set("Connection", "close") // or net/http waits for more of the body before it answers
 	}
+	x.fault = err
+	x.sent = x.admission.StatusOf(err)
 	switch {
 	case err != nil:
 		answer.WriteError(x.ResponseWriter, &x.admission.Judgement, x.admission.WithID(err))
@@ -115,6 +123,7 @@ func (x *exchange) begin(status int) {
 		return
 	}
 	x.begun = true
+	x.sent = status
 	if x.admission.ShowFree(status) {
 		x.fields = x.admission.Fields()
 	}
@@ -139,6 +148,15 @@ func (x *exchange) finish() {
 	if x.returned && x.metering.holds() {
 		x.metering.report(x.ResponseWriter, &x.admission)
 	}
+}
+
+// tellAnswer gives the status that limits counted, if there is one, since that of a gRPC call is always 200.
+func (x *exchange) tellAnswer(e *enforce.Enforcer, began time.Time) {
+	if x.sent == 0 && !x.begun { // a panic came before the decision
+		return
+	}
+	told := enforce.Answer{Began: began, Status: cmp.Or(x.status, x.sent), Err: x.fault, Ended: true}
+	e.TellAnswer(x.ctx, &x.request, &x.admission, told)
 }
 
 // removeUploads deletes the temporary files of a form that was parsed from the copy.

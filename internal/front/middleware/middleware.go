@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/weir/weir/internal/enforce"
 	"github.com/weir/weir/internal/front/answer"
@@ -46,9 +47,15 @@ func serve(e *enforce.Enforcer, x *exchange, screen enforce.Screen, next http.Ha
 	r := x.passed
 	defer x.removeUploads()
 	defer x.request.Release()
+	if e.WantsAnswers() {
+		*a = enforce.Admission{} // it may be that of an earlier request
+		defer x.tellAnswer(e, time.Now())
+	}
 
 	var err *problem.Error
 	if x.request, err = request.FromHTTP(r); err != nil {
+		x.fault = err
+		x.sent = err.Status
 		err.Write(x.ResponseWriter)
 		return
 	}

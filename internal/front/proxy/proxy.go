@@ -90,6 +90,9 @@ func (p *Proxy) rewrite(r *httputil.ProxyRequest) {
 	setForwardingHeaders(r, judgement)
 	removeUntrustedHeaders(r.Out.Header, judgement)
 	request.SetIdentityHeaders(r.Out.Header, judgement.Caller, judgement.Plan)
+	if trace := judgement.Trace; trace != nil && trace.Inject != nil {
+		trace.Inject(r.Out.Header)
+	}
 }
 
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {

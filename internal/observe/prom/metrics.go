@@ -82,12 +82,17 @@ func newMetrics(with promauto.Factory) *metrics {
 	return m
 }
 
-// Handler answers a scrape with these series, and those of the Go runtime and the process.
+// Handler answers a scrape with [WithRuntime] of these series.
 func Handler(series ...prometheus.Collector) http.Handler {
+	return promhttp.HandlerFor(WithRuntime(series...), promhttp.HandlerOpts{MaxRequestsInFlight: 8})
+}
+
+// WithRuntime gathers these series, and those of the Go runtime and the process.
+func WithRuntime(series ...prometheus.Collector) prometheus.Gatherer {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(series...)
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8})
+	return registry
 }
 
 // decided counts a decision. It takes no lock, and allocates only for the first of a series.

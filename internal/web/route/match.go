@@ -63,3 +63,17 @@ func (m Match) stem(wildcard string) string {
 	}
 	return path.Clean("/" + trimSegments(value))
 }
+
+// Wildcards returns the names of the wildcards in the pattern that matched.
+func (m Match) Wildcards() []string {
+	if m.entry == nil {
+		return nil
+	}
+	return m.entry.pattern.Wildcards()
+}
+
+// HasLiteral reports whether the pattern that matched spells out this segment.
+func (m Match) HasLiteral(text string) bool {
+	spells := func(s segment) bool { return s.wildcard == "" && s.mixed == nil && strings.EqualFold(s.escaped, text) }
+	return m.entry != nil && slices.ContainsFunc(m.entry.pattern.segments, spells)
+}
