@@ -313,7 +313,7 @@ const behaviours = {
   },
 
   async "serves a request whose turn is further off than the timeout"(start, caller) {
-    const app = await start({ options: { timeout: 1000 } });
+    const app = await start({ options: { timeout: 2000 } });
     const both = await Promise.all([caller.send(app, "GET /brisk"), caller.send(app, "GET /brisk")]);
     assert.deepEqual([both[0].status, both[1].status, app.errors], [200, 200, []]);
   },

@@ -46,6 +46,6 @@ limits:
   login: {routes: [login], per: header.x-caller, rate: 5/h, algorithm: sliding_log, count_status: [401]}
   account: {routes: [account], per: body.email, rate: 1/h, algorithm: sliding_log}
   paced: {routes: [paced], per: header.x-caller, rate: 1/10s, max_wait: 1min}
-  brisk: {routes: [brisk], per: header.x-caller, rate: 1/1200ms, max_wait: 1min}
+  brisk: {routes: [brisk], per: header.x-caller, rate: 1/2200ms, max_wait: 1min}
   office: {when: {ip: 192.0.2.7}, rate: 0/s}
   spelling: {when: {header.x-name: Zoë}, rate: 0/s}
