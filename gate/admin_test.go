@@ -22,10 +22,10 @@ func TestAdminHandlerChangesTheGatesLimits(t *testing.T) {
 
 	a.allows(1, "GET /", ann)
 	admin.want(401, raise)
-	admin.want(401, "GET /weir/dashboard/state?seconds=5")
+	admin.want(401, "GET /weir/dashboard/state")
 	admin.want(200, raise, token)
 	a.allows(2, "GET /", ann)
 	admin.want(200, "GET /weir/v1/usage?subject=tenant%3Dacme", token).says(`"limit":3,"used":3`)
-	admin.want(200, "GET /weir/dashboard/state?seconds=5", token).says(`"overridable":[{"name":"api"`)
+	admin.want(200, "GET /weir/dashboard/state", token).says(`"overridable":[{"name":"api"`)
 	admin.want(200, "GET /weir/").says("<title>")
 }

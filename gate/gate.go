@@ -71,6 +71,8 @@ func (g *Gate) Handler(next http.Handler) http.Handler {
 // weir override, weir usage and weir reset work on this gate. Their callers must send token, which cannot be empty.
 // Tenants, keys and reports need a record: [WithDataDir] with no store, or [WithDatabase].
 //
+// With [WithStore], the program is from then on an instance in the dashboard of its fleet, under its host's name.
+//
 // Call it once, and serve it on a listener of its own, or under a prefix with [http.StripPrefix].
 func (g *Gate) AdminHandler(token string) (http.Handler, error) {
 	// With none, anybody who can reach the handler could change limits.
@@ -81,7 +83,7 @@ func (g *Gate) AdminHandler(token string) (http.Handler, error) {
 	if err != nil {
 		return nil, fmt.Errorf("gate: the token of AdminHandler: %w", err)
 	}
-	return dashboard.New(g.enforcer, g.record, guard), nil
+	return dashboard.New(g.enforcer, g.record, guard, self()), nil
 }
 
 // AdminHandlerWithTokens is [Gate.AdminHandler] for tokens with names and scopes, in a file as
@@ -94,7 +96,7 @@ func (g *Gate) AdminHandlerWithTokens(path string) (http.Handler, error) {
 	watching, stop := context.WithCancel(context.Background())
 	g.enforcer.Observe(enforce.Observer{Closed: stop})
 	go tokens.Watch(watching.Done())
-	return dashboard.New(g.enforcer, g.record, problem.Guard{}.WithFile(tokens)), nil
+	return dashboard.New(g.enforcer, g.record, problem.Guard{}.WithFile(tokens), self()), nil
 }
 
 // Reload reads the policy's files now. After an error the old policy stays in force.

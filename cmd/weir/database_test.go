@@ -57,7 +57,7 @@ func TestFleetOutlastsAnOutageOfItsDatabase(t *testing.T) {
 	postgres.Stop()
 	says(b.admin+"/readyz", http.StatusOK, `"database":"unavailable"`)
 	says(b.admin+"/metrics", http.StatusOK, "weir_database_up 0")
-	says(b.admin+"/dashboard/state?seconds=5", http.StatusOK, `"database":"unavailable"`)
+	says(b.admin+"/dashboard/state", http.StatusOK, `"database":"unavailable"`)
 	says(b.admin+"/v1/overrides", http.StatusOK, `"stale":true`)
 	if now := get(t, b.url).status; now != blocked || now == http.StatusOK {
 		t.Errorf("the blocked caller got %d, and then %d", blocked, now)

@@ -45,7 +45,7 @@ limits:
 	if !strings.Contains(reset.body, `"used":2`) {
 		t.Errorf("an operator who gives the value does not find its count: %+v", reset)
 	}
-	for _, path := range []string{"/v1/audit", "/dashboard/state?seconds=300", "/metrics"} {
+	for _, path := range []string{"/v1/audit", "/dashboard/state", "/v1/fleet?seconds=300", "/metrics"} {
 		got := get(t, weir.admin+path)
 		if got.status != http.StatusOK {
 			t.Errorf("%s gave %+v", path, got)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/weir/weir/internal/enforce"
 	"github.com/weir/weir/internal/front/proxy/upstream"
+	"github.com/weir/weir/internal/observe/fleet"
 	"github.com/weir/weir/internal/record"
 	"github.com/weir/weir/internal/server"
 	"github.com/weir/weir/internal/web/problem"
@@ -85,6 +86,7 @@ func (c *demoCommand) run(cmd *cobra.Command, _ []string) error {
 	api := httptest.NewServer(http.HandlerFunc(sampleAPI))
 	defer api.Close()
 	s := server.Server{
+		Self:            fleet.Self{Name: "demo", Version: thisBuild().Version},
 		Enforcer:        enforcer,
 		Record:          rec,
 		Upstream:        upstream.Config{URLs: []*url.URL{{Scheme: "http", Host: api.Listener.Addr().String()}}},

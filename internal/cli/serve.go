@@ -75,6 +75,7 @@ With OTEL_EXPORTER_OTLP_ENDPOINT set, it sends spans and metrics to OpenTelemetr
 	f.StringVar(&c.policy, "policy", "", "the policy `FILE`, in place of --limit")
 	f.StringVar(&c.listen, "listen", defaultListen, "the `ADDRESS` for callers; port 0 picks a free one")
 	f.StringVar(&c.admin, "admin", defaultAdmin, "the `ADDRESS` for health checks and the admin API")
+	f.StringVar(&c.server.Self.Name, "instance", "", "this instance's `NAME` on the dashboard; by default, the host's")
 	f.StringVar(&c.grpc, "grpc", "", "the `ADDRESS` for Envoy's rate limit filter")
 	c.addTLSFlags()
 	f.StringVar(&c.envoyConfig, "envoy-config", "", "the `DIR` of envoyproxy/ratelimit's files, in place of --policy")

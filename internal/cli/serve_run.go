@@ -41,6 +41,7 @@ func (c *serveCommand) run(cmd *cobra.Command, _ []string) (err error) {
 	ctx, stop := context.WithCancel(cmd.Context())
 	defer stop()
 	s := &c.server
+	s.Self.Version = thisBuild().Version
 	closeLog := c.openLog(cmd)
 	defer closeLog()
 	closeAccessLog, err := c.openAccessLog(cmd)

@@ -243,7 +243,21 @@ func (e *Enforcer) WithSeenPlan(ctx context.Context, query Query) Query {
 		return query
 	}
 	seen, _ := e.fleet.SeenPlans(ctx, []string{s.callerName()}) // without Redis, what this instance saw will do
-	plan := v.directory.Plan(s.Tenant, seen[s.callerName()], v.policy)
+	return v.withPlan(query, seen[s.callerName()])
+}
+
+// WithLatestPlan is WithSeenPlan for one who knows the plan of the latest request.
+// Listed says that a key file or the record has the subject, and so its attributes too.
+func (e *Enforcer) WithLatestPlan(query Query, latest string) (_ Query, listed bool) {
+	v := e.current.Load()
+	if s := query.Subject; v.identifier.Find(s.Tenant, s.User, s.Key) != nil {
+		return query, true
+	}
+	return v.withPlan(query, latest), false
+}
+
+func (v *version) withPlan(query Query, seen string) Query {
+	plan := v.directory.Plan(query.Subject.Tenant, seen, v.policy)
 	if v.policy.CheckPlan(plan) == nil {
 		query.Plan = plan
 	}

@@ -141,3 +141,6 @@ func readPer(r *reader, d *draft, e entry) {
 
 // scope writes per as text. Stored keys are derived from it, so its form must not change.
 func scope(per []Attr) string { return cmp.Or(strings.Join(convert(per, Attr.String), ","), global) }
+
+// NamesCaller reports whether the attribute is one of those that tell callers apart.
+func (a Attr) NamesCaller() bool { return a.Kind <= AttrIP }

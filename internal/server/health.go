@@ -59,7 +59,7 @@ func (s *Server) adminHandler() http.Handler {
 		return mux
 	}
 	mux.Handle("GET /metrics", s.publishMetrics(prom.Observe(s.Enforcer)))
-	mux.Handle("/", dashboard.New(s.Enforcer, s.Record, s.Guard))
+	mux.Handle("/", dashboard.New(s.Enforcer, s.Record, s.Guard, s.Self))
 	return mux
 }
 

@@ -26,6 +26,7 @@ import (
 	"github.com/weir/weir/internal/front/middleware"
 	"github.com/weir/weir/internal/front/proxy"
 	"github.com/weir/weir/internal/front/proxy/upstream"
+	"github.com/weir/weir/internal/observe/fleet"
 	"github.com/weir/weir/internal/observe/otlp"
 	"github.com/weir/weir/internal/observe/requestlog"
 	"github.com/weir/weir/internal/policy"
@@ -60,6 +61,7 @@ type Server struct {
 	MaxConnections  int           // on public, and on GRPC; 0 fits the limit on open files
 	StopDelay       time.Duration
 	StopTimeout     time.Duration
+	Self            fleet.Self // in the dashboard's list of instances
 	Log             *slog.Logger
 	LogQueues       map[string]*floodlog.Queue // by their names in the metrics
 	AccessLog       *floodlog.Queue            // or nil

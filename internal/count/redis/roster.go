@@ -176,6 +176,21 @@ func (r *roster) any(holds func(other) bool) bool {
 // instances is how many share what remains in an outage.
 func (s *Store) instances() int64 { return s.fleetSize.Load() }
 
+// Members returns this store's id, and those of the others that are alive. It makes no call to Redis.
+func (s *Store) Members() (self string, others map[string]bool) {
+	others = map[string]bool{}
+	for _, server := range s.servers() {
+		if r := server.roster.Load(); r != nil {
+			r.mu.Lock()
+			for id := range r.others {
+				others[id] = true
+			}
+			r.mu.Unlock()
+		}
+	}
+	return s.id, others
+}
+
 // countInstances takes the largest of the rosters, since that of a server that is down stands still.
 func (s *Store) countInstances() {
 	size := 1

@@ -9,6 +9,7 @@ import (
 
 	"github.com/weir/weir/internal/enforce"
 	"github.com/weir/weir/internal/front/openapi"
+	"github.com/weir/weir/internal/observe/fleet"
 	"github.com/weir/weir/internal/record"
 	"github.com/weir/weir/internal/web/problem"
 )
@@ -20,20 +21,28 @@ type api struct {
 	enforcer *enforce.Enforcer
 	record   *record.Record // nil beside a store with no database
 	logger   *slog.Logger
+	fleet    *fleet.Monitor
 }
 
-// New returns the handler of every path under /v1/ on the admin listener.
-func New(e *enforce.Enforcer, r *record.Record, guard problem.Guard) http.Handler {
-	service := newService(e, r, guard)
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set(VersionHeader, "1")
-		w.Header().Set("X-Content-Type-Options", "nosniff")
-		service.ServeHTTP(w, r)
-	})
+// Handler serves every path under /v1/ on the admin listener.
+type Handler struct {
+	service *problem.API
+	Fleet   *fleet.Monitor // behind /v1/fleet; the other instances hear from it once it is started
 }
 
-func newService(e *enforce.Enforcer, r *record.Record, guard problem.Guard) *problem.API {
-	a := &api{e, r, e.Logger()}
+// New returns the admin API of e, and starts to observe its decisions.
+func New(e *enforce.Enforcer, r *record.Record, guard problem.Guard) Handler {
+	a := &api{e, r, e.Logger(), fleet.Observe(e)}
+	return Handler{a.newService(guard), a.fleet}
+}
+
+func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set(VersionHeader, "1")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	h.service.ServeHTTP(w, r)
+}
+
+func (a *api) newService(guard problem.Guard) *problem.API {
 	service := &problem.API{
 		OpenAPI:  openapi.Document,
 		NotFound: "This is Weir's admin API, which /v1/openapi.yaml describes.",
@@ -62,6 +71,7 @@ func newService(e *enforce.Enforcer, r *record.Record, guard problem.Guard) *pro
 		"/v1/charges": guard.Direct(a.recorded(problem.Methods{
 			http.MethodPost: endpoint(a.charge, "id", "limit", "subject", "amount", "at", "plan", "by", "force"),
 		})),
+		"/v1/fleet":   guard.Direct(problem.Methods{http.MethodGet: endpoint(a.showFleet, "seconds")}),
 		"/v1/regions": guard.Direct(problem.Methods{http.MethodGet: endpoint(a.listRegions)}),
 		"/v1/regions/drain": guard.Direct(problem.Methods{
 			http.MethodPost: endpoint(a.drainRegion, "region", "reason", "by"),

@@ -72,7 +72,7 @@ func TestMain(m *testing.M) { apitest.Main(m, "admin") }
 
 func TestDescriptionIsWhole(t *testing.T) {
 	r := newTenantRig(t, record.Config{})
-	apitest.Compare(t, newService(r.enforcer, r.record, problem.Guard{}), "admin")
+	apitest.Compare(t, New(r.enforcer, r.record, problem.Guard{}).service, "admin")
 }
 
 func set(members string) string {

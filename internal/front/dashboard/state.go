@@ -1,7 +1,6 @@
 package dashboard
 
 import (
-	"os"
 	"slices"
 	"time"
 
@@ -10,12 +9,10 @@ import (
 	"github.com/weir/weir/internal/policy"
 )
 
-// state is what the page asks for each second. Making it takes no call to Redis.
+// state is what the page asks of this instance each second. Making it takes no call to Redis.
 type state struct {
 	Now     time.Time        `json:"now"`
-	Host    string           `json:"host"`
 	Uptime  int64            `json:"uptime"` // seconds
-	Traffic traffic          `json:"traffic"`
 	Policy  policyState      `json:"policy"`
 	Store   storeState       `json:"store"`
 	Regions *enforce.Regions `json:"regions"`
@@ -55,7 +52,6 @@ type storeState struct {
 
 	Ready      bool      `json:"ready"`    // the overrides have been read
 	Database   string    `json:"database"` // its health, or "" with none
-	Instances  int       `json:"instances"`
 	CatchingUp bool      `json:"catching_up"`
 	Owed       int       `json:"owed"`
 	Dropped    int64     `json:"dropped"`
@@ -70,13 +66,10 @@ type queueState struct {
 	Waiting  int `json:"waiting"`
 }
 
-func (d *Dashboard) state(now time.Time, seconds int) state {
+func (d *Dashboard) state(now time.Time) state {
 	p := d.enforcer.Policy()
-	uptime := d.secondOf(now)
-	total, timeline := d.history.before(uptime, seconds)
-	host, _ := os.Hostname() // the page does without
 	s := state{
-		Now: now, Host: host, Uptime: uptime, Traffic: newTraffic(p, total, timeline),
+		Now: now, Uptime: int64(now.Sub(d.started) / time.Second),
 		Policy: newPolicyState(p, d.enforcer.Reloads()), Store: d.storeState(), Record: d.recordKind(),
 		Regions: d.enforcer.Regions(),
 	}
@@ -119,14 +112,12 @@ func newPolicyState(p *policy.Policy, reloads enforce.Reloads) policyState {
 // countsCallers reports whether, on some plan, the limit counts by something that an override can name.
 func countsCallers(limit *policy.Limit) bool {
 	for _, tier := range limit.Plans {
-		if slices.ContainsFunc(tier.Per, namesCaller) {
+		if slices.ContainsFunc(tier.Per, policy.Attr.NamesCaller) {
 			return true
 		}
 	}
-	return slices.ContainsFunc(limit.Own.Per, namesCaller)
+	return slices.ContainsFunc(limit.Own.Per, policy.Attr.NamesCaller)
 }
-
-func namesCaller(attr policy.Attr) bool { return attr.Kind <= policy.AttrIP }
 
 func fieldsOf(limit *policy.Limit) []string {
 	if limit.IsCredits() {
@@ -158,7 +149,6 @@ func (d *Dashboard) storeState() storeState {
 		Evicted:    health.Evicted,
 		Ready:      d.enforcer.Fleet().Loaded(),
 		Database:   d.enforcer.Fleet().Database(),
-		Instances:  health.Instances,
 		CatchingUp: health.CatchingUp,
 		Owed:       health.Owed,
 		Dropped:    health.Dropped,

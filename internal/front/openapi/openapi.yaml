@@ -682,6 +682,24 @@ paths:
         "403": {$ref: "#/components/responses/Forbidden"}
         "413": {$ref: "#/components/responses/TooLarge"}
         "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/fleet:
+    get:
+      operationId: getFleet
+      summary: Show this region's recent traffic, its instances, and the tenants closest to their limits.
+      parameters:
+        - name: seconds
+          in: query
+          description: How far back the traffic goes.
+          schema: {type: integer, minimum: 1, maximum: 300, default: 60}
+      responses:
+        "200":
+          description: The fleet, or this instance alone if `scope` says so.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Fleet"}
+        "400": {$ref: "#/components/responses/Wrong"}
+        "401": {$ref: "#/components/responses/NoToken"}
+        "403": {$ref: "#/components/responses/Forbidden"}
   /v1/regions:
     get:
       operationId: listRegions
@@ -1447,6 +1465,131 @@ components:
         reason: {type: string}
         by: {$ref: "#/components/schemas/By"}
         override: {$ref: "#/components/schemas/Override"}
+    Fleet:
+      type: object
+      additionalProperties: false
+      required: [scope, region, traffic, instances, unlisted, closest]
+      properties:
+        scope:
+          type: string
+          enum: [fleet, single, cut_off]
+          description: "`single` has no Redis. With `cut_off`, Redis is away: this is one instance, and `closest` is empty."
+        region: {type: string, description: Empty if the server has none. Other regions' instances and traffic are left out.}
+        traffic:
+          type: object
+          description: With `fleet`, it ends three seconds ago. Exempt requests are left out.
+          additionalProperties: false
+          required: [total, timeline, plans, shadows, refused, would_refuse]
+          properties:
+            total: {$ref: "#/components/schemas/Decisions"}
+            timeline:
+              type: array
+              description: By the second, the oldest first.
+              items: {$ref: "#/components/schemas/Decisions"}
+            plans:
+              type: array
+              items:
+                type: object
+                additionalProperties: false
+                required: [plan, allowed, refused, would_refuse]
+                properties:
+                  plan: {type: string}
+                  allowed: {type: integer, format: int64}
+                  refused: {type: integer, format: int64}
+                  would_refuse: {type: integer, format: int64}
+            shadows:
+              type: array
+              items:
+                type: object
+                additionalProperties: false
+                required: [limit, next, allowed, refused, would_refuse]
+                properties:
+                  limit: {type: string}
+                  next: {type: boolean, description: These are the limit's announced numbers.}
+                  allowed: {type: integer, format: int64}
+                  refused: {type: integer, format: int64}
+                  would_refuse: {type: integer, format: int64}
+            refused: {$ref: "#/components/schemas/Ranking"}
+            would_refuse: {$ref: "#/components/schemas/Ranking"}
+        instances: {type: array, maxItems: 1001, items: {$ref: "#/components/schemas/Instance"}}
+        unlisted:
+          type: integer
+          description: How many other processes count in this Redis and do not report. Their traffic is left out.
+        closest:
+          type: array
+          description: Up to ten counts under quotas, credits and budgets, and three under rates, the fullest first.
+          items:
+            type: object
+            additionalProperties: false
+            required: [subject, plan, name, limit, used, reset]
+            properties:
+              subject: {$ref: "#/components/schemas/Subject"}
+              plan: {type: string}
+              name: {type: string, description: The limit's.}
+              unit: {type: string}
+              currency: {$ref: "#/components/schemas/Currency"}
+              limit: {$ref: "#/components/schemas/Amount"}
+              used: {$ref: "#/components/schemas/Amount"}
+              reset: {type: integer, format: int64, description: Seconds from now. It is 0 for credits.}
+              credits: {type: boolean}
+              overridden: {type: boolean}
+    Instance:
+      type: object
+      additionalProperties: false
+      required: [id, name, version, started, policy, store, last_minute, self, silent, seen]
+      properties:
+        id: {type: string, description: New at each start.}
+        name: {type: string, description: "`--instance`, or the host's name."}
+        version: {type: string}
+        started: {type: string, format: date-time}
+        policy:
+          type: object
+          additionalProperties: false
+          required: [fingerprint, loaded, reload_failed]
+          properties:
+            fingerprint: {type: string}
+            loaded: {type: string, format: date-time}
+            reload_failed: {type: boolean, description: So the policy before stays in force. That instance logs why.}
+        store:
+          type: object
+          additionalProperties: false
+          required: [state, mean_millis, degraded]
+          properties:
+            state: {type: string, description: "`memory`, `available`, `catching_up` or `unavailable`."}
+            mean_millis: {type: number, description: Of a round trip.}
+            degraded: {type: integer, format: int64, description: "Decisions made without Redis, since it started."}
+            database: {type: string, description: "`available` or `unavailable`, if there is one."}
+        last_minute: {$ref: "#/components/schemas/Decisions"}
+        self: {type: boolean, description: It gave this answer.}
+        silent: {type: boolean, description: It has not reported for 6 seconds. After 60 it is dropped.}
+        seen: {type: string, format: date-time, description: Its latest report.}
+    Decisions:
+      type: object
+      additionalProperties: false
+      required: [allowed, refused, would_refuse]
+      properties:
+        allowed: {type: integer, format: int64}
+        refused: {type: integer, format: int64}
+        would_refuse: {type: integer, format: int64, description: "Among the allowed, by a limit in shadow."}
+    Ranking:
+      type: object
+      additionalProperties: false
+      required: [callers, slack]
+      properties:
+        callers:
+          type: array
+          maxItems: 10
+          items:
+            type: object
+            additionalProperties: false
+            required: [subject, clipped, plan, limit, count]
+            properties:
+              subject: {$ref: "#/components/schemas/Subject"}
+              clipped: {type: boolean, description: A name was cut at 128 bytes.}
+              plan: {type: string}
+              limit: {type: string}
+              count: {type: integer, format: int64}
+        slack: {type: integer, format: int64, description: How far too low a count may be.}
     Regions:
       type: object
       additionalProperties: false

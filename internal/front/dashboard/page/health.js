@@ -1,10 +1,8 @@
 // The state of the store and the policy.
 
-import { byId, count, duration, element, say, when } from "./view.js";
+import { byId, count, duration, element, say, some, when } from "./view.js";
 
 const recentLoss = 3_600_000; // how long a loss stays at the top of the page
-
-const some = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 
 function describeLoss({ losses, last_loss, restored }) {
   if (!losses) return "";
@@ -18,6 +16,7 @@ function describePeer({ lag_seconds, silent, drained }) {
 }
 
 export function showHealth({ now, store, regions, policy, queue, uptime }) {
+  say("store-title", store.shared ? "This instance" : "Store and policy");
   if (!store.shared) say("store", "Counting in memory", "good");
   else if (!store.available) say("store", "Redis is not answering", "bad");
   else if (store.catching_up) say("store", "Redis is answering, and the fleet is catching up");
@@ -37,7 +36,6 @@ export function showHealth({ now, store, regions, policy, queue, uptime }) {
     store.database && ["Database", store.database === "available" ? "Answering" : "Not answering"],
     regions.region && ["Region", regions.region],
     ...regions.peers.map((peer) => [`Lag of ${peer.name}`, describePeer(peer)]),
-    store.instances > 0 && ["Instances", count(store.instances)],
     store.shared && ["Mean round trip", `${store.mean_millis.toFixed(2)} ms`],
     store.shared && ["Failed calls", count(store.failures)],
     store.shared && ["Decided without Redis", count(store.degraded)],
@@ -46,7 +44,7 @@ export function showHealth({ now, store, regions, policy, queue, uptime }) {
     ["Counts in memory", count(store.keys)],
     ["Dropped for lack of room", count(store.evicted)],
     queue && ["At the upstream", `${count(queue.in_flight)} of ${count(queue.limit)}, ${count(queue.waiting)} waiting`],
-    ["Policy version", policy.version],
+    ["Policy fingerprint", policy.version],
     ["Policy on disk", policy.reload_error ? "Failed to load" : "In force"],
     ["Running for", duration(uptime)],
   ].filter(Boolean));

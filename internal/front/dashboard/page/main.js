@@ -1,6 +1,7 @@
 // Asks for the token if there is one, and keeps the panels fresh.
 
 import { call, dropToken, hasToken, keepToken } from "./api.js";
+import { showFleet } from "./fleet.js";
 import { showHealth } from "./health.js";
 import { offerLimits, propose } from "./override-form.js";
 import { followStore, overridesAreDue, refreshOverrides, showOverrides } from "./overrides.js";
@@ -35,6 +36,7 @@ function showPage(signedIn) {
   signIn.hidden = signedIn;
   if (opening) {
     openPage();
+    refreshFleet();
     refreshOverrides();
   }
   if (!signedIn) signIn.elements.token.focus();
@@ -51,7 +53,6 @@ function show(state) {
   say("live", paused ? "Paused" : "Live", paused ? "" : "good");
   say("reach", store.shared ? "The whole fleet, through Redis" : "This instance alone, since it shares no store");
   showHealth(state);
-  showTraffic(state, pick);
   offerPlans(policy.plans);
   offerLimits(policy.overridable);
   followStore(state);
@@ -59,7 +60,7 @@ function show(state) {
 
 async function refresh() {
   try {
-    show(await call("GET", "dashboard/state", { seconds: byId("period").value }));
+    show(await call("GET", "dashboard/state"));
     document.body.classList.remove("stale");
   } catch (error) {
     if (error.status === 401 || error.code === "insufficient_scope") {
@@ -73,6 +74,14 @@ async function refresh() {
     say("live", "Not connected", "bad");
     say("alert", error.message + (main.hidden ? "" : " These figures are the last that it gave."));
   }
+}
+
+async function refreshFleet() {
+  const seconds = byId("period").value;
+  const fleet = await call("GET", "v1/fleet", { seconds }).catch(() => null); // refresh says what is wrong
+  if (!fleet || seconds !== byId("period").value) return;
+  showTraffic(fleet, pick);
+  showFleet(fleet, pick);
 }
 
 // Each panel has its own turn, so that one that waits for Redis holds up no other.
@@ -98,7 +107,7 @@ byId("sign-out").onclick = () => {
   dropToken();
   location.reload();
 };
-byId("period").onchange = refresh;
+byId("period").onchange = refreshFleet;
 byId("pause").onclick = () => {
   paused = !paused;
   say("pause", paused ? "Resume" : "Pause");
@@ -107,5 +116,6 @@ byId("pause").onclick = () => {
 
 refresh();
 every(1, refresh, () => signIn.hidden);
+every(1, refreshFleet, () => !main.hidden && !byId("traffic-title").closest("section").hidden);
 every(1, refreshUsage, () => !main.hidden);
 every(1, refreshOverrides, () => !main.hidden && overridesAreDue());

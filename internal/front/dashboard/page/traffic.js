@@ -1,13 +1,15 @@
-// The figures that are this instance's alone.
+// The traffic of the fleet, or of this instance if it is alone.
 
 import { drawChart } from "./chart.js";
 import { bar, cell, count, fillTable, link, numberCell, percent, say, small } from "./view.js";
 
-// showTraffic draws the state. A click on a caller goes to pick.
-export function showTraffic(state, pick) {
-  const { total, timeline, plans, shadows, refused, warned } = state.traffic;
-  const elapsed = Math.max(1, Math.min(state.uptime, timeline.length));
-  say("host", state.host && `, on ${state.host}`);
+// showTraffic draws an answer of /v1/fleet. A click on a caller goes to pick.
+export function showTraffic({ traffic, instances }, pick) {
+  const { total, timeline, plans, shadows, refused, would_refuse: warned } = traffic;
+  // A rate is over the time for which there has been an instance to count.
+  const uptimes = instances.map(({ started, seen }) => (Date.parse(seen) - Date.parse(started)) / 1000);
+  const first = timeline.findIndex((second) => second.allowed + second.refused > 0);
+  const elapsed = Math.min(timeline.length, Math.max(1, first < 0 ? 0 : timeline.length - first, ...uptimes));
   say("allowed", count(total.allowed));
   say("allowed-note", `${count(total.allowed / elapsed)} a second`);
   say("refused", count(total.refused));

@@ -60,6 +60,8 @@ export const amount = (n, currency) =>
 
 export const count = (n) => n.toLocaleString("en-GB", { maximumFractionDigits: n < 100 ? 1 : 0 });
 
+export const some = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
+
 export const when = (time) => new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
 
 export function percent(part, whole) {

@@ -1,4 +1,4 @@
-package dashboard
+package fleet
 
 // maxCallers is how many callers a [frequent] keeps.
 const maxCallers = 64
@@ -27,15 +27,4 @@ func (f *frequent) add(c limited) {
 			f.counts[kept] = n - 1
 		}
 	}
-}
-
-// merge drops nobody, so f may grow past maxCallers.
-func (f *frequent) merge(other *frequent) {
-	if f.counts == nil {
-		f.counts = map[limited]int64{}
-	}
-	for c, n := range other.counts {
-		f.counts[c] += n
-	}
-	f.slack += other.slack
 }

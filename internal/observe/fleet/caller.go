@@ -1,4 +1,4 @@
-package dashboard
+package fleet
 
 import (
 	"slices"
@@ -34,7 +34,7 @@ func refusedCaller(a *enforce.Admission) limited {
 func callerUnder(a *enforce.Admission, applied *enforce.Applied) limited {
 	per := applied.Tier.Per
 	c := newCaller(a, applied.Limit.Name, per)
-	if (len(per) > 1 || len(per) == 1 && !namesCaller(per[0])) && len(applied.Op.Key) <= maxKey && !c.clipped {
+	if (len(per) > 1 || len(per) == 1 && !per[0].NamesCaller()) && len(applied.Op.Key) <= maxKey && !c.clipped {
 		c.key = applied.Op.Key
 	}
 	return c
@@ -72,9 +72,16 @@ func newCaller(a *enforce.Admission, limit string, per []policy.Attr) limited {
 	c := limited{subject: s, plan: a.PlanLabel(), limit: limit}
 	for _, name := range [...]*string{&c.subject.Tenant, &c.subject.User, &c.subject.Key} {
 		if len(*name) > maxName {
-			*name = strings.ToValidUTF8((*name)[:maxName], "") + "…"
+			*name = clip(*name)
 			c.clipped = true
 		}
 	}
 	return c
+}
+
+func clip(name string) string {
+	if len(name) <= maxName {
+		return name
+	}
+	return strings.ToValidUTF8(name[:maxName], "") + "…"
 }

@@ -1,15 +1,13 @@
-package dashboard
+package fleet
 
 import (
 	"fmt"
 	"math/rand/v2"
-	"net/http"
 	"reflect"
 	"strconv"
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/weir/weir/internal/enforce"
 	"github.com/weir/weir/internal/web/request"
@@ -19,8 +17,9 @@ func TestFrequentStaysWithinItsBounds(t *testing.T) {
 	for seed := range uint64(20) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		draw := rand.NewZipf(random, 1.05+random.Float64(), 1, 10<<(seed%12))
-		var merged frequent
-		exact, total := map[limited]int64{}, int64(0)
+		merged := figures{}
+		exact := map[limited]int64{}
+		var total int64
 		for range 3 {
 			var f frequent
 			for range random.IntN(3000) {
@@ -31,21 +30,23 @@ func TestFrequentStaysWithinItsBounds(t *testing.T) {
 					t.Fatalf("seed %d: it keeps %d callers", seed, len(f.counts))
 				}
 			}
-			merged.merge(&f)
+			merged.addCallers(refused, &f)
 		}
-		if merged.slack > total/(maxCallers+1) || len(exact) <= maxCallers && merged.slack > 0 {
-			t.Errorf("seed %d: a slack of %d in %d, from %d callers", seed, merged.slack, total, len(exact))
+		slack := merged.ranking(refused).Slack
+		if slack > total/(maxCallers+1) || len(exact) <= maxCallers && slack > 0 {
+			t.Errorf("seed %d: a slack of %d in %d, from %d callers", seed, slack, total, len(exact))
 		}
 		for c, n := range exact {
-			if got := merged.counts[c]; got > n || got < n-merged.slack {
-				t.Errorf("seed %d: %v came %d times, and has %d with a slack of %d", seed, c.subject, n, got, merged.slack)
+			got := merged[figure{Kind: ofCaller, Outcome: refused, Subject: c.name()}]
+			if got > n || got < n-slack {
+				t.Errorf("seed %d: %v came %d times, and has %d with a slack of %d", seed, c.subject, n, got, slack)
 			}
 		}
 	}
 }
 
 func (r *rig) trafficAt(second, seconds int) traffic {
-	return r.board.state(r.board.started.Add(time.Duration(second)*time.Second), seconds).Traffic
+	return r.monitor.viewAt(r.t.Context(), r.at(second), seconds).Traffic
 }
 
 func equal[T any](t *testing.T, what string, got, want T) {
@@ -56,7 +57,7 @@ func equal[T any](t *testing.T, what string, got, want T) {
 }
 
 func TestTraffic(t *testing.T) {
-	r := newRig(t, testPolicy, "")
+	r := newRig(t, testPolicy)
 	r.sendAt(1, 8, "/", &request.Caller{Tenant: "a,b", Plan: "free"})
 	r.sendAt(1, 9, "/healthz", nil)
 	r.sendAt(3, 5, "/", &request.Caller{Tenant: "acme", Plan: "pro"})
@@ -102,7 +103,7 @@ func TestWhoIsNamed(t *testing.T) {
 		{"a: {rate: 1/min}, b: {rate: 1/day, secondary: true}, c: {rate: 1/h}", alice, "tenant=acme b"},
 		{"a: {rate: 1/h}", &request.Caller{User: strings.Repeat("€", 300)}, "user=" + strings.Repeat("€", 42) + "… a"},
 	} {
-		r := newRig(t, "limits: {"+c.limits+"}", "")
+		r := newRig(t, "limits: {"+c.limits+"}")
 		r.sendAt(0, 2, "/", c.who)
 		rows := r.trafficAt(1, 1).Refused.Callers
 		clipped := strings.Contains(c.want, "…")
@@ -117,16 +118,15 @@ func TestCapacityAndAnnouncedNumbers(t *testing.T) {
 limits:
   api: {rate: 100/day, next: {rate: 1/day, announced: 2020-01-01, steps: [{from: 2999-01-01, share: 100%}]}}
 capacity: {max_in_flight: 2, max_wait: 1ms}
-`, "")
+`)
 	r.sendAt(0, 3, "/", &request.Caller{Tenant: "acme", Plan: "anonymous"}) // none of them finishes
-	got := r.board.state(r.board.started.Add(time.Second), 1)
-	equal(t, "refused", got.Traffic.Refused.Callers, []callerRow{{"tenant=acme", false, "anonymous", "capacity", 1}})
-	equal(t, "shadows", got.Traffic.Shadows, []shadowRow{{"api", true, counts{2, 0, 1}}})
-	equal(t, "queue", got.Queue, &queueState{Limit: 2, InFlight: 2})
+	got := r.trafficAt(1, 1)
+	equal(t, "refused", got.Refused.Callers, []callerRow{{"tenant=acme", false, "anonymous", "capacity", 1}})
+	equal(t, "shadows", got.Shadows, []shadowRow{{"api", true, counts{2, 0, 1}}})
 }
 
 func TestNoisyCallerStandsOutOfAFlood(t *testing.T) {
-	r := newRig(t, "limits: {api: {rate: 0/h}}", "")
+	r := newRig(t, "limits: {api: {rate: 0/h}}")
 	var senders sync.WaitGroup
 	for sender := range 4 {
 		senders.Go(func() {
@@ -149,43 +149,11 @@ func TestNoisyCallerStandsOutOfAFlood(t *testing.T) {
 }
 
 func TestObservingDoesNotAllocate(t *testing.T) {
-	r := newRig(t, testPolicy, "")
+	r := newRig(t, testPolicy)
 	for range 4 { // allowed twice, refused in shadow, refused
 		a := r.admit("/", &request.Caller{Tenant: "acme", Plan: "free"})
-		if n := testing.AllocsPerRun(100, func() { r.board.history.add(0, a) }); n > 0 {
+		if n := testing.AllocsPerRun(100, func() { r.monitor.history.add(0, a) }); n > 0 {
 			t.Errorf("%v allocations, where allowed is %v", n, a.Allowed)
-		}
-	}
-}
-
-func TestWhoMaySeeWhat(t *testing.T) {
-	const state = "/dashboard/state?seconds=60"
-	for _, c := range []struct {
-		token, path, header, value string
-		status                     int
-	}{
-		{"", state, "", "", http.StatusOK},
-		{"", state, "Sec-Fetch-Site", "cross-site", http.StatusForbidden},
-		{"secret", state, "", "", http.StatusUnauthorized},
-		{"secret", state, "X-Weir-Token", "secret", http.StatusOK},
-		{"secret", "/", "", "", http.StatusOK},
-		{"secret", "/dashboard/main.js", "", "", http.StatusOK},
-		{"", "/dashboard/state?seconds=301", "", "", http.StatusBadRequest},
-		{"", "/dashboard/state?seconds=-1", "", "", http.StatusBadRequest},
-		{"", "/dashboard/nothing.js", "", "", http.StatusNotFound},
-		{"", "/nothing", "", "", http.StatusNotFound},
-	} {
-		r := newRig(t, testPolicy, c.token)
-		request, err := http.NewRequest(http.MethodGet, r.server.URL+c.path, nil)
-		r.must(err)
-		if c.header != "" {
-			request.Header.Set(c.header, c.value)
-		}
-		response, err := r.server.Client().Do(request)
-		r.must(err)
-		r.must(response.Body.Close())
-		if response.StatusCode != c.status || response.Header.Get("Content-Security-Policy") != contentPolicy {
-			t.Errorf("%+v: %s, %v", c, response.Status, response.Header)
 		}
 	}
 }

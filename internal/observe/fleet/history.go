@@ -1,4 +1,4 @@
-package dashboard
+package fleet
 
 import (
 	"sync"
@@ -6,22 +6,23 @@ import (
 	"github.com/weir/weir/internal/enforce"
 )
 
-// maxSeconds is how far back the history goes.
-const maxSeconds = 300
+// MaxSeconds is how far back the history goes.
+const MaxSeconds = 300
 
 // history is a ring of seconds. Readers take only those that are over, so they keep no request waiting.
-type history [maxSeconds + 1]struct {
+type history [MaxSeconds + 1]struct {
 	mu     sync.Mutex
 	second int64
 	tally
 }
 
-// tally is what was decided over some time.
+// tally is what was decided in a second.
 type tally struct {
 	counts
 	plans           map[string]counts
 	shadows         map[shadowLimit]counts // of allowed requests
 	refused, warned frequent
+	nearest         [classes]shortlist // until the watchlist takes them
 }
 
 type counts struct {
@@ -60,6 +61,7 @@ func (h *history) add(second int64, a *enforce.Admission) {
 	} else {
 		slot.refused.add(refusedCaller(a))
 	}
+	slot.nominate(a)
 	slot.counts = slot.plus(outcome)
 	slot.plans[plan] = slot.plans[plan].plus(outcome)
 }
@@ -84,34 +86,29 @@ func (t *tally) addShadows(a *enforce.Admission) counts {
 	return outcome
 }
 
-// before returns the n seconds before now, in all and one by one.
-func (h *history) before(now int64, n int) (tally, []counts) {
-	total := newTally()
-	timeline := make([]counts, n)
-	for i := range timeline {
-		second := now - int64(n-i)
-		if second < 0 {
-			continue
-		}
-		slot := &h[second%int64(len(h))]
-		slot.mu.Lock()
-		if slot.second == second {
-			timeline[i] = slot.counts
-			total.merge(&slot.tally)
-		}
-		slot.mu.Unlock()
+// visit calls read with the tally of a second, unless nothing was decided in it.
+func (h *history) visit(second int64, read func(*tally)) {
+	if second < 0 {
+		return
 	}
-	return total, timeline
+	slot := &h[second%int64(len(h))]
+	slot.mu.Lock()
+	defer slot.mu.Unlock()
+	if slot.second == second && slot.plans != nil {
+		read(&slot.tally)
+	}
 }
 
-func (t *tally) merge(other *tally) {
-	t.counts = t.plus(other.counts)
-	for plan, c := range other.plans {
-		t.plans[plan] = t.plans[plan].plus(c)
+// figuresAt returns nil for a second with no traffic.
+func (h *history) figuresAt(second int64) (f figures) {
+	h.visit(second, func(t *tally) { f = t.figures() })
+	return f
+}
+
+// countsBefore sums the n seconds before now.
+func (h *history) countsBefore(now, n int64) (total counts) {
+	for second := now - n; second < now; second++ {
+		h.visit(second, func(t *tally) { total = total.plus(t.counts) })
 	}
-	for limit, c := range other.shadows {
-		t.shadows[limit] = t.shadows[limit].plus(c)
-	}
-	t.refused.merge(&other.refused)
-	t.warned.merge(&other.warned)
+	return total
 }
