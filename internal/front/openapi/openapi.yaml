@@ -685,6 +685,7 @@ paths:
   /v1/fleet:
     get:
       operationId: getFleet
+      tags: [admin]
       summary: Show this region's recent traffic, its instances, and the tenants closest to their limits.
       parameters:
         - name: seconds
