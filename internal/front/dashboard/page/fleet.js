@@ -3,7 +3,7 @@
 import { amount, bar, byId, cell, count, duration, element, fillTable, link, numberCell, percent, say, small, some } from "./view.js";
 
 const shortList = 8;
-const opened = new Set(); // the tables that show all their rows
+let showsAll = false;
 
 // showFleet draws an answer of /v1/fleet. A click on a tenant goes to pick.
 export function showFleet(fleet, pick) {
@@ -12,7 +12,7 @@ export function showFleet(fleet, pick) {
   showInstances(fleet);
 
   byId("closest-card").hidden = fleet.scope === "single" && fleet.closest.length === 0;
-  fillList("closest", fleet.closest, (row) => [row.subject, row.name], (row) => standingCells(row, pick));
+  fillTable("closest", fleet.closest, (row) => [row.subject, row.name], (row) => standingCells(row, pick));
   say("no-closest", fleet.scope === "cut_off" ? "Their counts are in Redis, which is away." : "No tenant has used a limit yet.");
 }
 
@@ -23,15 +23,15 @@ function describeScope({ scope, region, instances }) {
   return region ? `The fleet in ${region}, ${size}. Other regions are not shown.` : `The whole fleet, ${size}`;
 }
 
-// fillList is fillTable for the first rows, with a button for the rest.
-function fillList(id, items, keyOf, cellsOf) {
-  fillTable(id, opened.has(id) ? items : items.slice(0, shortList), keyOf, cellsOf);
-  const button = byId(`all-${id}`);
-  button.hidden = items.length <= shortList;
-  say(button.id, opened.has(id) ? "Show fewer" : `Show all ${count(items.length)}`);
+// fillInstances shows the first rows, with a button for the rest.
+function fillInstances(rows, now) {
+  fillTable("instances", showsAll ? rows : rows.slice(0, shortList), (row) => row.id, (row) => instanceCells(row, now));
+  const button = byId("all-instances");
+  button.hidden = rows.length <= shortList;
+  say(button.id, showsAll ? "Show fewer" : `Show all ${count(rows.length)}`);
   button.onclick = () => {
-    if (!opened.delete(id)) opened.add(id);
-    fillList(id, items, keyOf, cellsOf);
+    showsAll = !showsAll;
+    fillInstances(rows, now);
   };
 }
 
@@ -70,7 +70,7 @@ function showInstances({ instances, unlisted }) {
   // In a long list, those that need a look come first.
   const troubled = (row) => row.silent || row.oddPolicy || row.oddVersion || row.policy.reload_failed || storeFault(row.store) !== "";
   if (rows.length > shortList) rows.sort((a, b) => troubled(b) - troubled(a));
-  fillList("instances", rows, (row) => row.id, (row) => instanceCells(row, now));
+  fillInstances(rows, now);
   say("instances-note", unlisted ? `Left out: ${some(unlisted, "other program")} counting in this Redis with no dashboard.` : "");
 }
 
@@ -86,7 +86,7 @@ function instanceCells(row, now) {
   const { policy, store, last_minute: traffic } = row;
   const since = (time) => duration(Math.max(0, (now - Date.parse(time)) / 1000));
   const requests = traffic.allowed + traffic.refused;
-  const life = row.silent ? small(`last heard ${since(row.seen)} ago`) : small(`${row.self ? "this one, " : ""}up ${since(row.started)}`);
+  const life = row.silent ? small(`heard ${since(row.seen)} ago`) : small(`${row.self ? "this one, " : ""}up ${since(row.started)}`);
   const fault = storeFault(store);
   const storeCell = () => cell(
     element("span", { className: `status ${fault ? "bad" : "good"}` }, fault || "Answering"),
@@ -96,8 +96,8 @@ function instanceCells(row, now) {
     cell(row.label, row.silent ? mark("silent") : "", life),
     cell(row.version, row.oddVersion ? mark("differs") : ""),
     cell(
-      element("code", {}, policy.fingerprint), row.oddPolicy ? mark("differs") : "", policy.reload_failed ? mark("reload failed") : "",
-      small(`loaded ${since(policy.loaded)} ago`),
+      element("code", {}, policy.fingerprint), row.oddPolicy ? mark("differs") : "",
+      small(`loaded ${since(policy.loaded)} ago`), policy.reload_failed ? small("the latest reload failed", "bad") : "",
     ),
     row.silent ? cell("–") : storeCell(),
     row.silent ? numberCell("–") : numberCell(some(requests, "request"), small(`${percent(traffic.refused, requests)} refused`)),
