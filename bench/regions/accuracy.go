@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/weir/weir/bench/internal/runner"
 	"github.com/weir/weir/internal/count"
 	"github.com/weir/weir/internal/count/algo"
 	"github.com/weir/weir/internal/count/memory"
@@ -17,7 +18,7 @@ const (
 )
 
 // measureRates runs every case at once, each on a key of its own.
-func measureRates(r *runner) []row {
+func measureRates(r *runner.Runner) []row {
 	f := startFleet(r, true)
 	var cases []func() row
 	for _, spec := range []algo.Spec{
@@ -82,7 +83,7 @@ func (f *fleet) keepWithin(spec algo.Spec) row {
 	}
 }
 
-func measureQuota(r *runner) []row {
+func measureQuota(r *runner.Runner) []row {
 	const size = 10_000
 	f := startFleet(r, true)
 	op := f.quota("quota", size)
@@ -100,7 +101,7 @@ func measureQuota(r *runner) []row {
 }
 
 // measurePartition spends two quotas through a partition. One is too small to last.
-func measurePartition(r *runner) []row {
+func measurePartition(r *runner.Runner) []row {
 	const small = 3000
 	f := startFleet(r, true)
 	ops := []count.Op{f.quota("large", 1_000_000), f.quota("small", small)}

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weir/weir/bench/internal/runner"
 	"github.com/weir/weir/internal/count"
 	"github.com/weir/weir/internal/count/algo"
 	"github.com/weir/weir/internal/testkit/testenv"
@@ -25,9 +26,9 @@ func withKey(op count.Op, key int) count.Op {
 
 // measureLatency gives the same load to three joined regions and to three lone ones, in turns.
 // The heavier load keeps a core busy by itself, so on a small machine the regions also wait for each other.
-func measureLatency(r *runner) []row { return append(latencyAt(r, 200), latencyAt(r, 1000)...) }
+func measureLatency(r *runner.Runner) []row { return append(latencyAt(r, 200), latencyAt(r, 1000)...) }
 
-func latencyAt(r *runner, load int) []row {
+func latencyAt(r *runner.Runner, load int) []row {
 	const rounds = 5
 	var joined, alone, ratios []float64
 	for range rounds {
@@ -49,8 +50,8 @@ func latencyAt(r *runner, load int) []row {
 }
 
 // p99 is in milliseconds, at so many requests a second in each region, over 1,000 keys.
-func p99(r *runner, joined bool, load int) float64 {
-	defer r.cleanUp()
+func p99(r *runner.Runner, joined bool, load int) float64 {
+	defer r.End()
 	f := startFleet(r, joined)
 	op := f.roomy()
 	const seconds = 2
@@ -69,7 +70,7 @@ func p99(r *runner, joined bool, load int) float64 {
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
 // measureTraffic counts the bytes on the links while one region is busy.
-func measureTraffic(r *runner) []row {
+func measureTraffic(r *runner.Runner) []row {
 	const length = 2 * time.Second
 	f := startFleet(r, true)
 	op := f.roomy()
@@ -105,7 +106,7 @@ type keyCost struct {
 }
 
 // measureRedis charges keys once each, so that nothing is merged.
-func measureRedis(r *runner) []row {
+func measureRedis(r *runner.Runner) []row {
 	var rows []row
 	for _, kind := range []algo.Kind{algo.TokenBucket, algo.Quota} {
 		alone := chargeKeys(r, kind, false, false)
@@ -123,12 +124,12 @@ func measureRedis(r *runner) []row {
 	return rows
 }
 
-func chargeKeys(r *runner, kind algo.Kind, joined, cut bool) keyCost {
+func chargeKeys(r *runner.Runner, kind algo.Kind, joined, cut bool) keyCost {
 	const (
 		keys    = 16_000
 		callers = 64
 	)
-	defer r.cleanUp()
+	defer r.End()
 	f := startFleet(r, joined)
 	op := f.roomy()
 	if kind == algo.Quota {

@@ -8,7 +8,8 @@ import (
 	"os"
 	"regexp"
 	"runtime"
-	"slices"
+
+	"github.com/weir/weir/bench/internal/runner"
 )
 
 // row is one figure. One without a target is only reported.
@@ -19,7 +20,7 @@ type row struct {
 
 var parts = []struct {
 	name    string
-	measure func(*runner) []row
+	measure func(*runner.Runner) []row
 }{
 	{"rates", measureRates},
 	{"quota", measureQuota},
@@ -44,7 +45,7 @@ func main() {
 		if !chosen.MatchString(part.name) {
 			continue
 		}
-		r := &runner{}
+		r := &runner.Runner{Name: "regions"}
 		for _, row := range part.measure(r) {
 			verdict := ""
 			switch {
@@ -56,36 +57,7 @@ func main() {
 			}
 			fmt.Printf("| %s | %s | %s | %s |\n", row.name, row.measured, row.target, verdict)
 		}
-		r.cleanUp()
+		r.End()
 	}
 	os.Exit(code)
-}
-
-// runner fails and cleans up as a test does, so the tests' support packages can start programs for it.
-type runner struct{ cleanups []func() }
-
-func (r *runner) Helper() {}
-
-func (r *runner) Cleanup(f func()) { r.cleanups = append(r.cleanups, f) }
-
-func (r *runner) Fatalf(format string, args ...any) {
-	fmt.Fprintln(os.Stderr, "regions:", fmt.Sprintf(format, args...))
-	r.cleanUp()
-	os.Exit(2)
-}
-
-func (r *runner) Skipf(format string, args ...any) { r.Fatalf(format, args...) }
-
-func (r *runner) TempDir() string {
-	dir, err := os.MkdirTemp("", "weir-regions")
-	must(r, err)
-	r.Cleanup(func() { _ = os.RemoveAll(dir) })
-	return dir
-}
-
-func (r *runner) cleanUp() {
-	for _, cleanup := range slices.Backward(r.cleanups) {
-		cleanup()
-	}
-	r.cleanups = nil
 }

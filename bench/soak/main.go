@@ -7,8 +7,9 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"slices"
 	"time"
+
+	"github.com/weir/weir/bench/internal/runner"
 )
 
 func main() {
@@ -20,7 +21,7 @@ func main() {
 		fmt.Fprintln(os.Stderr, "soak: want -time of 30s or more, -rate from 1 to 100000, and no arguments but flags")
 		os.Exit(2)
 	}
-	r := &runner{}
+	r := &runner.Runner{Name: "soak"}
 	found := soak(r, *program, *length, *rate)
 	fmt.Printf("%v at %d requests a second. %s/%s, %d cores.\n\n",
 		*length, *rate, runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
@@ -33,39 +34,5 @@ func main() {
 		}
 		fmt.Printf("| %s | %s | %s | %s |\n", row.name, row.measured, row.target, verdict)
 	}
-	r.exit(code)
-}
-
-// runner fails and cleans up as a test does, so the tests' support packages can start programs for it.
-type runner struct{ cleanups []func() }
-
-func (r *runner) Helper() {}
-
-func (r *runner) Cleanup(f func()) { r.cleanups = append(r.cleanups, f) }
-
-func (r *runner) Fatalf(format string, args ...any) {
-	fmt.Fprintln(os.Stderr, "soak:", fmt.Sprintf(format, args...))
-	r.exit(2)
-}
-
-func (r *runner) Skipf(format string, args ...any) { r.Fatalf(format, args...) }
-
-func (r *runner) TempDir() string {
-	dir, err := os.MkdirTemp("", "weir-soak")
-	r.check(err)
-	r.Cleanup(func() { _ = os.RemoveAll(dir) })
-	return dir
-}
-
-func (r *runner) check(err error) {
-	if err != nil {
-		r.Fatalf("%v", err)
-	}
-}
-
-func (r *runner) exit(code int) {
-	for _, cleanup := range slices.Backward(r.cleanups) {
-		cleanup()
-	}
-	os.Exit(code)
+	r.Exit(code)
 }

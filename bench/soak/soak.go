@@ -8,6 +8,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/weir/weir/bench/internal/runner"
 	"github.com/weir/weir/internal/testkit/redistest"
 )
 
@@ -26,7 +27,7 @@ const (
 	badReloadEvery = 25
 )
 
-func soak(r *runner, program string, length time.Duration, rate int) findings {
+func soak(r *runner.Runner, program string, length time.Duration, rate int) findings {
 	upstream := httptest.NewServer(http.HandlerFunc(answer))
 	r.Cleanup(upstream.Close)
 	redis := redistest.Start(r)

@@ -11,17 +11,18 @@ import (
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 
+	"github.com/weir/weir/bench/internal/runner"
 	"github.com/weir/weir/internal/testkit/testenv"
 )
 
 // instance is a running weir serve.
 type instance struct {
-	r                  *runner
+	r                  *runner.Runner
 	process            *testenv.Process
 	url, admin, policy string
 }
 
-func startWeir(r *runner, program, upstream, store string) *instance {
+func startWeir(r *runner.Runner, program, upstream, store string) *instance {
 	dir := r.TempDir()
 	if program == "" {
 		program = filepath.Join(dir, "weir")
@@ -37,13 +38,13 @@ func startWeir(r *runner, program, upstream, store string) *instance {
 		"--listen", listen, "--admin", admin)
 	cmd.Env = []string{} // no WEIR_ or GOGC variable may change the case
 	w.process = testenv.Start(r, cmd)
-	r.check(w.process.AwaitOutput("serving"))
+	r.Check(w.process.AwaitOutput("serving"))
 	return w
 }
 
 func (w *instance) write(policy string) {
-	w.r.check(os.WriteFile(w.policy+".new", []byte(policy), 0o600))
-	w.r.check(os.Rename(w.policy+".new", w.policy))
+	w.r.Check(os.WriteFile(w.policy+".new", []byte(policy), 0o600))
+	w.r.Check(os.Rename(w.policy+".new", w.policy))
 }
 
 func (w *instance) reload(policy string) {
@@ -72,7 +73,7 @@ func (w *instance) scrape() sample {
 	defer response.Body.Close()
 	parser := expfmt.NewTextParser(model.UTF8Validation)
 	families, err := parser.TextToMetricFamilies(response.Body)
-	w.r.check(err)
+	w.r.Check(err)
 	s := sample{of: map[string]float64{}}
 	for name, family := range families {
 		for _, m := range family.GetMetric() {
