@@ -1,6 +1,6 @@
 """An ASGI request, as /v1/check takes it."""
 
-import ipaddress
+import socket
 import string
 from typing import Any
 from urllib.parse import quote
@@ -53,10 +53,10 @@ def _address(scope: Scope) -> str | None:
     client = scope.get("client")
     if not client:
         return None
-    host: str = client[0]
+    host: str = client[0].partition("%")[0]  # less the zone of a link-local address
     try:
-        ipaddress.ip_address(host)
-    except ValueError:
+        socket.inet_pton(socket.AF_INET6 if ":" in host else socket.AF_INET, host)  # far quicker than ipaddress
+    except (OSError, ValueError):
         return None
     return host
 
