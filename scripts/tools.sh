@@ -189,7 +189,14 @@ for program; do
 		install_node_packages clients/node
 		wait $!
 		;;
+	bench-node-packages)
+		install_program node
+		install_program npm
+		install_node_packages clients/node
+		install_node_packages bench/middleware
+		;;
 	weir-python) install_python weir-python clients/python/requirements-dev.txt ;;
+	weir-bench-python) install_python weir-bench-python bench/middleware/requirements.txt ;;
 	gateway-crds) install_gateway_crds ;;
 	*) install_program "$program" ;;
 	esac
