@@ -50,3 +50,19 @@ limits:
 
 overrides: {how: Open a ticket with the rate and the dates., lead_time: 2d}
 terms: {sla: false}
+
+examples: # weir check runs them
+  the 11th request without a key is refused:
+    allowed: 10
+    refused_by: api
+  a search costs five:
+    request: GET /search
+    caller: {tenant: initech, plan: free}
+    allowed: 4
+    refused_by: api
+  guessing stops after five tries, for a quarter of an hour:
+    request: POST /login
+    steps:
+      - {allowed: 5, refused_by: login}
+      - {wait: 14min, refused_by: login}
+      - {wait: 1min, allowed: 5}

@@ -143,3 +143,30 @@ changes:
 terms:
   sla: false
   abuse: Scraping, credential stuffing and retrying before Retry-After can get a key suspended.
+
+# What the policy must decide. `weir check` runs each from empty counts, on a clock of its own.
+examples:
+  a pro tenant's burst is 200:
+    caller: {tenant: acme, plan: pro}
+    allowed: 200
+    refused_by: api
+  five wrong passwords lock an account for half an hour:
+    request: POST /login
+    body: {email: a@example.com}
+    status: 401
+    steps:
+      - {allowed: 5, refused_by: login_account}
+      - {wait: 29min, ip: 203.0.113.9, refused_by: login_account}
+      - {wait: 1min, status: 200, allowed: 1}
+  three exports run at once:
+    request: POST /v1/exports
+    caller: {tenant: acme, plan: pro}
+    lasts: 1min
+    allowed: 3
+    refused_by: exports
+  search is tighter from March:
+    at: 2027-03-01
+    request: GET /search
+    caller: {tenant: globex, plan: enterprise}
+    allowed: 300
+    refused_by: search

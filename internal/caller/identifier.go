@@ -52,6 +52,11 @@ type common struct {
 	stats  Stats
 
 	directory *account.Directory // nil if there is no record
+	offline   bool               // no server is asked; see Check
+}
+
+func newCommon(logger *slog.Logger, now count.Clock) *common {
+	return &common{logger: logger, now: now, fleet: new(state.Identities)}
 }
 
 // Identifier asks a policy's sources in turn. It is safe for concurrent use.
@@ -67,7 +72,7 @@ func New(p *policy.Policy, previous *Identifier, logger *slog.Logger) (*Identifi
 }
 
 func newIdentifier(p *policy.Policy, previous *Identifier, logger *slog.Logger, now count.Clock) (*Identifier, error) {
-	i := &Identifier{common: &common{logger: logger, now: now, fleet: new(state.Identities)}, plans: newPlanCheck(p)}
+	i := &Identifier{common: newCommon(logger, now), plans: newPlanCheck(p)}
 	var before []opened
 	if previous != nil {
 		i.common = previous.common

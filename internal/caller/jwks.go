@@ -42,7 +42,9 @@ func openJWKS(location string, c *common) (*jwks, error) {
 		return nil, fmt.Errorf("jwks: %w", err)
 	}
 	j.server.transport.Proxy = http.ProxyFromEnvironment // safe, since no caller's secret is sent
-	j.refresh()
+	if !c.offline {
+		j.refresh()
+	}
 	return j, nil
 }
 

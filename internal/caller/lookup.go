@@ -96,7 +96,7 @@ func openLookup(config policy.Lookup, c *common, before []*lookup) (*lookup, err
 func scopeOf(config policy.Lookup) string {
 	parts := []string{config.URL, config.Header}
 	for _, header := range config.Headers {
-		if header.Text != "" {
+		if header.Text != "" && !header.Secret {
 			parts = append(parts, header.Name, header.Text)
 		}
 	}

@@ -71,6 +71,8 @@ func valueOf(header policy.LookupHeader) (value string, err error) {
 	switch {
 	case err != nil:
 		return "", err
+	case value == "" && header.Env != "":
+		return "", unsetError{header.Env}
 	case value == "":
 		return "", fmt.Errorf("%s has no value", place)
 	case !httpguts.ValidHeaderFieldValue(value):
@@ -132,7 +134,7 @@ func (s *lookupService) parseReply(body []byte, secret string) (*request.Caller,
 // holdsOwnSecret finds a field in which the service repeats a secret header.
 func (s *lookupService) holdsOwnSecret(value string) bool {
 	return slices.ContainsFunc(s.config.Headers, func(header policy.LookupHeader) bool {
-		return header.Text == "" && holdsLong(value, withoutScheme(s.headers.Load().Get(header.Name)))
+		return (header.Text == "" || header.Secret) && holdsLong(value, withoutScheme(s.headers.Load().Get(header.Name)))
 	})
 }
 

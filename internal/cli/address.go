@@ -19,11 +19,18 @@ const (
 )
 
 func listen(address string) (net.Listener, error) {
-	// An empty address would mean any port of every interface.
-	if _, port, err := net.SplitHostPort(address); err != nil || port == "" {
-		return nil, fmt.Errorf("%q is not HOST:PORT, such as %s, or :8080 for every interface", address, defaultListen)
+	if _, _, err := splitListenAddress(address); err != nil {
+		return nil, err
 	}
 	return net.Listen("tcp", address)
+}
+
+func splitListenAddress(address string) (host, port string, err error) {
+	host, port, err = net.SplitHostPort(address)
+	if err != nil || port == "" { // an empty address would mean any port of every interface
+		return "", "", fmt.Errorf("%q is not HOST:PORT, such as %s, or :8080 for every interface", address, defaultListen)
+	}
+	return host, port, nil
 }
 
 // parseWebURL reports whether text is an http:// or https:// URL with a host.

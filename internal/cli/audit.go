@@ -39,7 +39,7 @@ It exits with 1 if there are findings, or if it could not decide.`,
 	f.String("policy", "", policyUsage)
 	f.StringVar(&c.docs, "docs", "", "the `FILE` that tells callers of the limits")
 	f.StringArrayVar(&c.urls, "url", nil, "the `URL` to probe; repeat it once to check that two share one count")
-	f.StringVarP(&c.request.method, "method", "X", "", "the request's `METHOD` (default GET, or POST with a body)")
+	f.StringVarP(&c.request.Method, "method", "X", "", "the request's `METHOD` (default GET, or POST with a body)")
 	c.request.addFlags(f)
 	f.IntVar(&c.probe.MaxRequests, "max-requests", 200, "send at most `N` requests in all")
 	f.IntVar(&c.probe.Concurrency, "concurrency", 10, "send at most `N` requests at once")

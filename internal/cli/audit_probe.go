@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weir/weir/internal/tool/probe"
+	"github.com/weir/weir/internal/web/request"
 )
 
 const maxProbeBody = 1 << 20
@@ -22,16 +23,16 @@ func (c *auditCommand) prepareProbe(cmd *cobra.Command) (err error) {
 	if p.URL, p.Second, err = parseTargets(c.urls); err != nil {
 		return blame(flags, "url", err)
 	}
-	r.url = p.URL
+	r.URL = p.URL
 	if err := r.complete(flags); err != nil {
 		return err
 	}
-	if p.Method, err = parseMethod(r.method); err != nil {
+	if p.Method, err = request.ParseMethod(r.Method); err != nil {
 		return blame(flags, "method", err)
 	}
-	p.Host = r.host
-	p.Header = r.header
-	p.Body = r.body
+	p.Host = r.Host
+	p.Header = r.Header
+	p.Body = r.Body
 	p.Waiting = func(wait time.Duration) { cmd.PrintErrf("waiting %v, as Retry-After says\n", wait) }
 	switch {
 	case p.MaxRequests < p.FewestRequests() || p.MaxRequests > probe.MostRequests:

@@ -101,9 +101,10 @@ func newRoot() *cobra.Command {
 		return wrongCall(cmd, "%v", err)
 	})
 	root.AddCommand(
-		newAudit(), newBoost(), newCost(), newCredits(), newDemo(), newDiff(), newDocs(), newExplain(), newExport(),
-		newForget(), newInit(), newKeys(), newLint(), newOverride(), newRegions(), newReplay(), newReport(), newReset(),
-		newServe(), newTenants(), newTune(), newUnblock(), newUsage(), newVersion(), newWebhooks(), newWhy(),
+		newAudit(), newBoost(), newCheck(), newCost(), newCredits(), newDemo(), newDiff(), newDocs(), newExplain(),
+		newExport(), newForget(), newInit(), newKeys(), newLint(), newOverride(), newRegions(), newReplay(),
+		newReport(), newReset(), newServe(), newTenants(), newTune(), newUnblock(), newUsage(), newVersion(),
+		newWebhooks(), newWhy(),
 	)
 	walk(root, func(cmd *cobra.Command) { cmd.Flags().SortFlags = false })
 	addHelp(root)

@@ -48,7 +48,7 @@ const originNote = "origin"
 // variableOf returns the name of the variable that stands in for a flag of cmd, or "" if none does.
 func variableOf(cmd *cobra.Command, flag string) string {
 	command, _, _ := strings.Cut(nameOf(cmd), " ")
-	if flag == "help" || command != "serve" && !sharesVariable(command, flag) {
+	if !isServeFlag(cmd.Flags().Lookup(flag)) && !sharesVariable(command, flag) {
 		return ""
 	}
 	return "WEIR_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))

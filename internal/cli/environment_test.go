@@ -27,7 +27,7 @@ func TestServesVariablesLeaveOtherCommandsAlone(t *testing.T) {
 // With every variable set, the flags that change are those that the command's help names.
 func TestVariablesReachOnlyWhereHelpSays(t *testing.T) {
 	walk(newRoot(), func(cmd *cobra.Command) {
-		if cmd.Name() == "serve" {
+		if cmd.Name() == "serve" || cmd.Name() == "check" {
 			return
 		}
 		t.Run(cmd.CommandPath(), func(t *testing.T) {

@@ -2,12 +2,12 @@ package cli
 
 import (
 	"errors"
-	"net/url"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/weir/weir/internal/policy"
+	"github.com/weir/weir/internal/web/request"
 )
 
 // No error of this command repeats an argument, a header or a body: any of them may be a credential.
@@ -33,7 +33,7 @@ To verify a caller it asks the policy's sources, which may include a JWKS or loo
 	f := cmd.Flags()
 	f.String("policy", "", policyUsage)
 	c.request.addFlags(f)
-	f.StringVar(&c.request.host, "host", "", "the `HOST` that the request is for")
+	f.StringVar(&c.request.Host, "host", "", "the `HOST` that the request is for")
 	parsedVar(f, &c.at, policy.ParseDate, "at", "", "the `DATE` of the request, for limits with a next (default now)")
 	addJSONFlag(cmd)
 	return cmd
@@ -42,15 +42,14 @@ To verify a caller it asks the policy's sources, which may include a JWKS or loo
 func (c *explainCommand) run(cmd *cobra.Command, args []string) (err error) {
 	r := &c.request
 	if len(args) == 2 {
-		r.method, err = parseMethod(args[0])
+		r.Method, err = request.ParseMethod(args[0])
 		args = args[1:]
 	}
 	if err != nil || len(args) != 1 {
 		return errors.New("explain takes a path, or a method and a path, as in GET /search")
 	}
-	r.url, err = url.ParseRequestURI(args[0])
-	if err != nil || r.url.Opaque != "" {
-		return errors.New("the path must start with / or be a whole URL, and each % must start an escape such as %20")
+	if r.URL, err = request.ParseURL(args[0]); err != nil {
+		return err
 	}
 	if err := r.complete(cmd.Flags()); err != nil {
 		return err

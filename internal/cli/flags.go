@@ -32,9 +32,13 @@ func (f *parsedFlag) Set(text string) error {
 // parsedVar declares a flag that parse checks and converts as it is read, from the command line or from a variable.
 // A flag with no default may be empty, and target is then left as it was.
 func parsedVar[T any](f *pflag.FlagSet, target *T, parse func(string) (T, error), name, byDefault, usage string) {
-	flag := &parsedFlag{store: func(text string) (err error) {
-		if text != "" || byDefault != "" {
-			*target, err = parse(text)
+	flag := &parsedFlag{store: func(text string) error {
+		if text == "" && byDefault == "" {
+			return nil
+		}
+		value, err := parse(text)
+		if err == nil {
+			*target = value
 		}
 		return err
 	}}
@@ -76,7 +80,11 @@ func checkRepeats(flags *pflag.FlagSet, args []string) error {
 	scan.AddFlagSet(flags)
 	seen := map[string]bool{}
 	return scan.ParseAll(args, func(flag *pflag.Flag, _ string) error {
-		switch flag.Value.(type) {
+		value := flag.Value
+		if checked, ok := value.(*checkedFlag); ok {
+			value = checked.Value
+		}
+		switch value.(type) {
 		case pflag.SliceValue, *envoyOptions, *peersFlag, *upstreamsFlag:
 			return nil
 		}

@@ -31,6 +31,9 @@ func describeVariables(cmd *cobra.Command) string {
 	if cmd.Name() == "serve" {
 		return "Each flag is also an environment variable: --store-timeout is WEIR_STORE_TIMEOUT."
 	}
+	if cmd.Name() == "check" {
+		return "The flags that serve has too are also environment variables: --store is WEIR_STORE."
+	}
 	var pairs []string
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
 		if variable := variableOf(cmd, flag.Name); variable != "" {

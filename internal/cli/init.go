@@ -117,6 +117,7 @@ func (c *initCommand) save(draft lint.Draft) error {
 	if draft.HasKeys {
 		c.cmd.PrintErrf("  weir keys add --policy %s --tenant NAME\n", name)
 	}
+	c.cmd.PrintErrf("  weir check %s\n", name)
 	upstream := " --upstream http://127.0.0.1:3000"
 	if c.answers.Gateway == "forward-auth" {
 		upstream = ""

@@ -28,8 +28,8 @@ says otherwise.
 ## Variables
 
 Each flag of weir serve is also an environment variable: --store-timeout is WEIR_STORE_TIMEOUT. An empty one counts as
-unset. A flag overrules its own variable and those of its alternatives: with --limit, WEIR_POLICY is ignored. Other
-commands read only these:
+unset. A flag overrules its own variable and those of its alternatives: with --limit, WEIR_POLICY is ignored. The
+command check reads them too, and others only these:
 `
 
 func TestReference(t *testing.T) {
@@ -55,6 +55,9 @@ func reference(root *cobra.Command) string {
 			commands = append(commands, cmd)
 		}
 		cmd.Flags().VisitAll(func(f *pflag.Flag) {
+			if isBorrowed(cmd, f) {
+				return
+			}
 			item := flagItem(f)
 			uses[item]++
 			if uses[item] == 3 {
@@ -90,6 +93,9 @@ func writeCommand(page *strings.Builder, cmd *cobra.Command, common []string) {
 
 	var items, shared []string
 	cmd.Flags().VisitAll(func(f *pflag.Flag) {
+		if isBorrowed(cmd, f) {
+			return
+		}
 		if slices.Contains(common, flagItem(f)) {
 			shared = append(shared, "`--"+f.Name+"`")
 		} else {
@@ -107,6 +113,11 @@ func writeCommand(page *strings.Builder, cmd *cobra.Command, common []string) {
 		examples = joinEach(cmd.Commands(), "\n", func(member *cobra.Command) string { return member.Example })
 	}
 	fmt.Fprintf(page, "```sh\n%s\n```\n", strings.ReplaceAll(strings.TrimSpace(examples), "\n  ", "\n"))
+}
+
+// isBorrowed is true of the flags that check has from serve, which the page lists once.
+func isBorrowed(cmd *cobra.Command, f *pflag.Flag) bool {
+	return cmd.Name() == "check" && isServeFlag(f)
 }
 
 func flagItem(f *pflag.Flag) string {

@@ -1,15 +1,10 @@
 package cli
 
 import (
-	"bytes"
-	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
-	"net/netip"
-	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -23,60 +18,37 @@ import (
 	"github.com/weir/weir/internal/policy"
 	"github.com/weir/weir/internal/web/readahead"
 	"github.com/weir/weir/internal/web/request"
-	"github.com/weir/weir/internal/web/route"
 )
 
 // flagRequest is the request that the flags of explain or audit describe.
 // No error about it repeats a header or a body, which may be a credential.
 type flagRequest struct {
-	method, host, ip    string
-	url                 *url.URL
-	header              http.Header
+	request.Sample
 	headers, attributes []string
 	bodyText            string // or @FILE
-	body                []byte
 }
 
 func (r *flagRequest) addFlags(f *pflag.FlagSet) {
 	f.StringArrayVarP(&r.headers, "header", "H", nil, "a request header, as `'NAME: VALUE'`; may be repeated")
 	f.StringVar(&r.bodyText, "body", "", "the body as `TEXT`, or @FILE; it is JSON unless -H gives a Content-Type")
-	parsedVar(f, &r.ip, parseIP, "ip", "192.0.2.1", "the `ADDRESS` that the policy sees the connection come from")
+	parsedVar(f, &r.IP, request.ParseIP, "ip", request.SampleIP,
+		"the `ADDRESS` that the policy sees the connection come from")
 	f.StringArrayVar(&r.attributes, "attribute", nil,
 		"`NAME=VALUE` for tenant, user, key, plan or attr.NAME, in place of a credential; may be repeated")
 }
 
-// complete fills in what follows from the flags. A body makes the request a POST, as in curl.
+// complete fills in what follows from the flags.
 func (r *flagRequest) complete(flags *pflag.FlagSet) (err error) {
-	if r.header, err = parseHeaders(r.headers); err != nil {
+	if r.Header, err = parseHeaders(r.headers); err != nil {
 		return blame(flags, "header", err)
 	}
-	r.host = cmp.Or(r.host, r.header.Get("Host"))
-	r.header.Del("Host") // as a server does
 	if r.bodyText != "" {
-		if r.body, err = readBody(r.bodyText); err != nil {
+		if r.Body, err = readBody(r.bodyText); err != nil {
 			return blame(flags, "body", err)
 		}
-		r.method = cmp.Or(r.method, http.MethodPost)
-		if r.header.Get("Content-Type") == "" {
-			r.header.Set("Content-Type", "application/json")
-		}
 	}
-	r.method = cmp.Or(r.method, http.MethodGet)
+	r.Complete()
 	return nil
-}
-
-func parseMethod(text string) (string, error) {
-	if !httpguts.ValidHeaderFieldName(text) { // both are tokens
-		return "", errors.New("want a method, such as GET or POST")
-	}
-	return strings.ToUpper(text), nil
-}
-
-func parseIP(text string) (string, error) {
-	if _, err := netip.ParseAddr(text); err != nil {
-		return "", errors.New("want an IP address, such as 192.0.2.1 or 2001:db8::1")
-	}
-	return text, nil
 }
 
 func parseHeaders(lines []string) (http.Header, error) {
@@ -113,16 +85,10 @@ func (r *flagRequest) judge(cmd *cobra.Command, now time.Time) (*enforce.Judgeme
 	if err != nil {
 		return nil, err
 	}
-	d := request.Description{
-		Method: r.method, Target: cmp.Or(route.SentPath(r.url), "/"), Host: cmp.Or(r.host, r.url.Host),
-		Header: r.header.Clone(), Peer: r.ip,
+	req, err := r.Build(request.Everything)
+	if err != nil {
+		return nil, err
 	}
-	req, fault := d.Build(request.Everything)
-	if fault != nil {
-		return nil, fmt.Errorf("the %s %s", fault.Part, fault.Want)
-	}
-	req.Query = r.url.RawQuery
-	req.SetBody(bytes.NewReader(r.body), int64(len(r.body)))
 	if req.Caller, err = parseCaller(r.attributes); err != nil {
 		return nil, blame(cmd.Flags(), "attribute", err)
 	}

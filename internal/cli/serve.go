@@ -62,8 +62,20 @@ With OTEL_EXPORTER_OTLP_ENDPOINT set, it sends spans and metrics to OpenTelemetr
 		Args: noArguments,
 		RunE: c.run,
 	}
-	c.flags = cmd.Flags()
-	f := c.flags
+	c.addFlags(cmd.Flags())
+	return cmd
+}
+
+// serveNote is the annotation of each flag that serve has, and that check so has too.
+const serveNote = "serve"
+
+func isServeFlag(flag *pflag.Flag) bool { return flag.Annotations[serveNote] != nil }
+
+// addFlags adds serve's flags to those of a command.
+func (c *serveCommand) addFlags(to *pflag.FlagSet) {
+	c.flags = to
+	f := pflag.NewFlagSet("", pflag.ContinueOnError)
+	f.SortFlags = false
 	f.Var((*upstreamsFlag)(&c.server.Upstream.URLs), "upstream",
 		"the `URL` of the API; repeat it for a pool; without it, serve decisions")
 	parsedVar(f, &c.server.Upstream.HealthPath, policy.ParseHealthPath, "upstream-health", "",
@@ -77,7 +89,7 @@ With OTEL_EXPORTER_OTLP_ENDPOINT set, it sends spans and metrics to OpenTelemetr
 	f.StringVar(&c.admin, "admin", defaultAdmin, "the `ADDRESS` for health checks and the admin API")
 	f.StringVar(&c.server.Self.Name, "instance", "", "this instance's `NAME` on the dashboard; by default, the host's")
 	f.StringVar(&c.grpc, "grpc", "", "the `ADDRESS` for Envoy's rate limit filter")
-	c.addTLSFlags()
+	c.addTLSFlags(f)
 	f.StringVar(&c.envoyConfig, "envoy-config", "", "the `DIR` of envoyproxy/ratelimit's files, in place of --policy")
 	f.Var(&c.envoyOptions, "envoy-options", "with --envoy-config, any of "+strings.Join(envoyOptionNames, ", ")+
 		"; may be repeated")
@@ -108,7 +120,8 @@ With OTEL_EXPORTER_OTLP_ENDPOINT set, it sends spans and metrics to OpenTelemetr
 		"the `DURATION` that running requests get to finish at a stop, after that delay")
 	parsedVar(f, &c.logFormat, oneOf("text", "json"), "log-format", "text", "the log's `FORMAT`: text or json")
 	f.StringVar(&c.accessLog, "access-log", "", "append a line of JSON for each request to `FILE`, or with - to stdout")
-	return cmd
+	f.VisitAll(func(flag *pflag.Flag) { flag.Annotations = map[string][]string{serveNote: {}} })
+	to.AddFlagSet(f)
 }
 
 func parseConnections(text string) (int, error) {

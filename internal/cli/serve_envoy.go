@@ -30,10 +30,14 @@ func (o *envoyOptions) Set(text string) error {
 	return nil
 }
 
+func (c *serveCommand) openEnvoyFolder() (*envoyfiles.Folder, error) {
+	return envoyfiles.Open(c.envoyConfig, slices.Contains(c.envoyOptions, "merge-domains"), c.server.Log)
+}
+
 func (c *serveCommand) openEnvoyFiles() (*envoyfiles.Service, error) {
 	s := &c.server
 	has := func(name string) bool { return slices.Contains(c.envoyOptions, name) }
-	folder, err := envoyfiles.Open(c.envoyConfig, has("merge-domains"), s.Log)
+	folder, err := c.openEnvoyFolder()
 	if err != nil {
 		return nil, blame(c.flags, "envoy-config", cannotUse(c.envoyConfig, err))
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/signal"
 	"syscall"
@@ -15,7 +16,6 @@ import (
 	"github.com/weir/weir/internal/observe/otlp"
 	"github.com/weir/weir/internal/record"
 	"github.com/weir/weir/internal/state/redisstate"
-	"github.com/weir/weir/internal/web/problem"
 )
 
 // run opens what the flags name, serves until ctx ends, and closes it all in reverse.
@@ -25,18 +25,8 @@ func (c *serveCommand) run(cmd *cobra.Command, _ []string) (err error) {
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
 
-	if c.limit == nil && c.policy == "" && c.envoyConfig == "" {
+	if !c.hasLimits() {
 		return errors.New("serve needs limits, as in --limit 100/min or --policy weir.yaml")
-	}
-	if c.database != "" && c.store == "" {
-		return fmt.Errorf("%s needs --store, since instances that share a record must share their counts; "+
-			"for one instance, give --data", origin(c.flags, "database"))
-	}
-	if err := c.checkRegions(); err != nil {
-		return err
-	}
-	if err := c.readTelemetry(); err != nil {
-		return err
 	}
 	ctx, stop := context.WithCancel(cmd.Context())
 	defer stop()
@@ -44,21 +34,15 @@ func (c *serveCommand) run(cmd *cobra.Command, _ []string) (err error) {
 	s.Self.Version = thisBuild().Version
 	closeLog := c.openLog(cmd)
 	defer closeLog()
+	if err := errors.Join(c.readSettings()...); err != nil {
+		return err
+	}
 	closeAccessLog, err := c.openAccessLog(cmd)
 	if err != nil {
 		return err
 	}
 	defer closeAccessLog()
-	if err := c.openTLS(ctx); err != nil {
-		return err
-	}
-	if c.tokenFile != "" {
-		if c.tokens, err = problem.OpenTokenFile(c.tokenFile, s.Log); err != nil {
-			return blame(c.flags, "token-file", err)
-		}
-		s.Guard = s.Guard.WithFile(c.tokens)
-		go c.tokens.Watch(ctx.Done())
-	}
+	c.watchFiles(ctx)
 	config := enforce.Config{Logger: s.Log}
 	if c.store != "" && c.degradedLog != "" {
 		closeDegradedLog, err := c.openDegradedLog()
@@ -74,11 +58,8 @@ func (c *serveCommand) run(cmd *cobra.Command, _ []string) (err error) {
 		if errors.Is(err, context.Canceled) {
 			return nil // a stop while connecting
 		}
-		if _, inPeer := errors.AsType[redis.PeerError](err); inPeer {
-			return blame(c.flags, "peer", err)
-		}
 		if err != nil {
-			return blame(c.flags, "store", err)
+			return c.blameStore(err)
 		}
 		defer store.Close()
 		s.Store = store
@@ -103,15 +84,28 @@ func (c *serveCommand) run(cmd *cobra.Command, _ []string) (err error) {
 	if s.Enforcer, err = c.openPolicy(config); err != nil {
 		return err
 	}
-	served := c.prepareUpstream(ctx)
-	if served == nil {
-		served = c.serve(ctx, hangups)
+	if s.Enforcer.Policy().MetersLLM && !isGiven(c.flags, "upstream-timeout") {
+		s.UpstreamTimeout = llmTimeout
 	}
+	served := c.serve(ctx, hangups)
 	// Only now have the last requests been charged and settled.
 	if err := s.Enforcer.Close(); err != nil {
 		return errors.Join(served, blame(c.flags, "data", fmt.Errorf("the latest counts may be lost: %w", err)))
 	}
 	return served
+}
+
+// watchFiles follows the files that readSettings has read, until ctx ends.
+func (c *serveCommand) watchFiles(ctx context.Context) {
+	if certs := c.server.TLS.Certs; certs != nil {
+		go certs.Watch(ctx.Done())
+	}
+	if c.tokens != nil {
+		go c.tokens.Watch(ctx.Done())
+	}
+	if c.upstreamKeyFile != "" {
+		go c.server.UpstreamKey.Watch(ctx.Done())
+	}
 }
 
 func (c *serveCommand) openPolicy(config enforce.Config) (e *enforce.Enforcer, err error) {
@@ -172,31 +166,24 @@ func (c *serveCommand) serve(ctx context.Context, hangups <-chan os.Signal) erro
 		return blame(c.flags, "admin", err)
 	}
 	defer admin.Close()
+	var grpc net.Addr
 	if c.grpc != "" {
 		if s.GRPC, err = listen(c.grpc); err != nil {
 			return blame(c.flags, "grpc", err)
 		}
 		defer s.GRPC.Close()
+		grpc = s.GRPC.Addr()
 		spaceOutCollections()
 	} else if s.IsProxy() {
 		keepHeadroom()
 	}
-	switch {
-	case s.GRPC != nil && !s.Guard.Suffices(s.GRPC.Addr()):
-		return blame(c.flags, "grpc", fmt.Errorf("%s is open to other machines, and the rate limit service believes "+
-			"its callers; set --token or WEIR_TOKEN, and have Envoy send it as x-weir-token in initial_metadata", c.grpc))
-	case !s.IsProxy() && !s.Guard.Suffices(public.Addr()):
-		return blame(c.flags, "listen", fmt.Errorf("%s is open to other machines, and the decision service "+
-			"believes its callers; set --token or WEIR_TOKEN, or for a proxy --upstream", c.listen))
-	case !s.Guard.Suffices(admin.Addr()):
-		return blame(c.flags, "admin", fmt.Errorf("%s is open to other machines, and the admin API can change "+
-			"limits; set --token or WEIR_TOKEN, which /healthz and /readyz do not ask for", c.admin))
-	}
-	if err := c.checkLoops(public.Addr(), admin.Addr()); err != nil {
+	if err := errors.Join(c.checkGuards(public.Addr(), admin.Addr(), grpc)...); err != nil {
 		return err
 	}
-	if err := s.CheckMaxConnections(); err != nil {
-		return blame(c.flags, "max-connections", err)
+	if s.IsProxy() {
+		if err := c.checkLoops(s.Enforcer.Policy(), public.Addr(), admin.Addr()); err != nil {
+			return err
+		}
 	}
 	if s.Telemetry, err = otlp.Start(c.telemetry, s.Log); err != nil {
 		return err

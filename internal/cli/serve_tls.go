@@ -1,18 +1,18 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/spf13/pflag"
+
 	"github.com/weir/weir/internal/server"
 	"github.com/weir/weir/internal/web/certs"
 )
 
-func (c *serveCommand) addTLSFlags() {
-	f := c.flags
+func (c *serveCommand) addTLSFlags(f *pflag.FlagSet) {
 	f.StringVar(&c.tlsFiles.Cert, "tls-cert", "", "the PEM `FILE` of the listeners' certificate chain, which may change")
 	f.StringVar(&c.tlsFiles.Key, "tls-key", "", "the PEM `FILE` of its key")
 	parsedVar(f, &c.server.TLS.On, parseListeners, "tls-listeners", "",
@@ -38,8 +38,8 @@ func parseListeners(text string) ([]string, error) {
 	return names, nil
 }
 
-// openTLS reads the listeners' certificates, and follows their files until ctx ends.
-func (c *serveCommand) openTLS(ctx context.Context) (err error) {
+// readTLS reads the listeners' certificates.
+func (c *serveCommand) readTLS() (err error) {
 	for _, need := range [][2]string{
 		{"tls-cert", "tls-key"},
 		{"tls-key", "tls-cert"},
@@ -69,6 +69,5 @@ func (c *serveCommand) openTLS(ctx context.Context) (err error) {
 	if t.Certs, err = certs.Open(c.tlsFiles, c.server.Log); err != nil {
 		return fmt.Errorf("cannot serve TLS: %w", err)
 	}
-	go t.Certs.Watch(ctx.Done())
 	return nil
 }

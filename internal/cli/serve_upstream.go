@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -18,22 +18,23 @@ import (
 // llmTimeout is how long the providers' SDKs wait. A model that does not stream sends nothing until it has finished.
 const llmTimeout = 10 * time.Minute
 
-// prepareUpstream opens the authorities and the provider's key, and gives a model time to answer. It needs the policy.
-func (c *serveCommand) prepareUpstream(ctx context.Context) (err error) {
+// readUpstreamCA reads the authorities that vouch for the upstreams.
+func (c *serveCommand) readUpstreamCA() (err error) {
 	s := &c.server
-	if s.Enforcer.Policy().MetersLLM && !isGiven(c.flags, "upstream-timeout") {
-		s.UpstreamTimeout = llmTimeout
-	}
 	for _, flag := range []string{"upstream-ca", "upstream-health"} {
 		if hasValue(c.flags, flag) && !s.IsProxy() {
 			return fmt.Errorf("%s needs --upstream", origin(c.flags, flag))
 		}
 	}
 	if c.upstreamCA != "" {
-		if s.Upstream.Roots, err = certs.ReadRoots(c.upstreamCA); err != nil {
-			return blame(c.flags, "upstream-ca", err)
-		}
+		s.Upstream.Roots, err = certs.ReadRoots(c.upstreamCA)
 	}
+	return blame(c.flags, "upstream-ca", err)
+}
+
+// readUpstreamKey reads the provider's key.
+func (c *serveCommand) readUpstreamKey() (err error) {
+	s := &c.server
 	flag := "upstream-key"
 	switch {
 	case c.upstreamKey != "":
@@ -46,9 +47,6 @@ func (c *serveCommand) prepareUpstream(ctx context.Context) (err error) {
 	}
 	if !s.IsProxy() {
 		err = errors.New("only the proxy sends a key; give --upstream too")
-	}
-	if err == nil && c.upstreamKeyFile != "" {
-		go s.UpstreamKey.Watch(ctx.Done())
 	}
 	return blame(c.flags, flag, err)
 }
@@ -71,8 +69,8 @@ func (f *upstreamsFlag) Set(text string) error {
 	return policy.CheckPool(*f)
 }
 
-// checkLoops refuses an upstream that is one of Weir's own listeners.
-func (c *serveCommand) checkLoops(public, admin net.Addr) error {
+// checkLoops refuses an upstream that is one of Weir's own listeners. The policy is nil if there is none.
+func (c *serveCommand) checkLoops(p *policy.Policy, public, admin net.Addr) error {
 	s := &c.server
 	if !s.IsProxy() {
 		return nil
@@ -85,7 +83,7 @@ func (c *serveCommand) checkLoops(public, admin net.Addr) error {
 		}
 		return nil
 	}
-	for _, route := range s.Enforcer.Policy().Routes {
+	for _, route := range cmp.Or(p, &policy.Policy{}).Routes {
 		if err := check(route.Upstreams); err != nil {
 			return blame(c.flags, "policy", fmt.Errorf("the upstream of the route %s: %w", route.Name, err))
 		}

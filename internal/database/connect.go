@@ -53,18 +53,29 @@ func connect(c Config) (connection, error) {
 // splitPassword matches a URL in which part of a password would pass for the host or the database, and be logged.
 var splitPassword = regexp.MustCompile(`^\w+://[^/?#@]*([/#@][^?]*@|[^?]*\?[^=]*@)`)
 
-func connectPostgres(address string) (connection, error) {
+// CheckURL returns what Open would find wrong with PostgreSQL's URL before it connects.
+func CheckURL(address string) error {
+	_, err := parseURL(address)
+	return err
+}
+
+func parseURL(address string) (*pgx.ConnConfig, error) {
 	if !strings.HasPrefix(address, "postgres://") && !strings.HasPrefix(address, "postgresql://") {
-		return connection{}, errors.New("want a URL such as postgres://user:password@host/database")
+		return nil, errors.New("want a URL such as postgres://user:password@host/database")
 	}
 	if splitPassword.MatchString(address) {
-		return connection{}, errors.New("the URL has an @ after its host; in a password, write / ? # and @ " +
+		return nil, errors.New("the URL has an @ after its host; in a password, write / ? # and @ " +
 			"as %2F %3F %23 and %40")
 	}
 	config, err := pgx.ParseConfig(address)
 	if unparsed, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
 		unparsed.ConnString = "the URL" // pgx cannot always tell which part is the password
 	}
+	return config, err
+}
+
+func connectPostgres(address string) (connection, error) {
+	config, err := parseURL(address)
 	if err != nil {
 		return connection{}, err
 	}

@@ -21,7 +21,7 @@ func (ev *evaluation) addGrants(a *Applied) *problem.Error {
 		return nil
 	}
 	grants := &accounts.Grants
-	holder := a.holder()
+	holder := a.Holder()
 	if holder.Credits {
 		if !grants.Loaded() {
 			return errGrantsUnread // a 402 would tell the caller to pay
@@ -42,7 +42,8 @@ func (ev *evaluation) addGrants(a *Applied) *problem.Error {
 	return nil
 }
 
-func (a *Applied) holder() account.Holder {
+// Holder names the counter that the limit's grants belong to.
+func (a *Applied) Holder() account.Holder {
 	return account.Holder{
 		Limit: a.Op.Space.Name, Subject: a.Op.Key, Credits: a.Op.Rule.IsBalance(), Currency: a.Limit.Currency,
 	}
@@ -141,7 +142,7 @@ func (e *Enforcer) readHolding(ctx context.Context, a *Applied) (Holding, *probl
 		return Holding{}, problem.Unavailable("The store did not answer, so the count of %q cannot be read.", a.Limit.Name)
 	}
 	return Holding{
-		Holder: a.holder(),
+		Holder: a.Holder(),
 		Of:     a.Limit, Count: results[0].Used, Settled: max(a.Op.Rule.Floor, results[0].Used-results[1].Used),
 		Included: a.Included, Calendar: a.Op.Rule.Calendar,
 	}, nil

@@ -60,6 +60,8 @@ type Config struct {
 	Offline bool
 	// Explaining is for requests that are only judged, so a policy that needs the record is taken without one.
 	Explaining bool
+	// Checking is nil but for weir check.
+	Checking *Checking
 	// EnforceShadows makes the limits in shadow mode refuse as others do.
 	EnforceShadows bool
 }
@@ -141,6 +143,9 @@ func newEnforcer(c Config) *Enforcer {
 		stop:      make(chan struct{}),
 	}
 	e.region = e.engine.Store.Health().Region
+	if c.Checking != nil {
+		e.region = c.Checking.Region
+	}
 	e.observers.Store(new([]Observer))
 	return e
 }
@@ -177,25 +182,13 @@ func (e *Enforcer) join(c Config) (*Enforcer, error) {
 
 // install replaces the policy, or changes nothing.
 func (e *Enforcer) install(p *policy.Policy) error {
-	if err := cmp.Or(e.checkRecord(p), e.checkRegions(p)); err != nil {
-		return err
+	for _, at := range p.Variables.Unexpanded {
+		e.logger.Warn("this ${...} is read as text; to make it a variable, give the policy version: 2", "at", at.String())
 	}
-	resolver, err := clientip.New(p.Identify.Client)
-	if err != nil {
-		return err
-	}
-	pricers, err := loadPricers(p)
-	if err != nil {
-		return err
-	}
-	prices, err := loadPrices(p)
-	if err != nil {
-		return err
-	}
-	receivers, err := e.loadReceivers(p)
-	if err != nil {
-		return err
-	}
+	resolver, resolverErr := clientip.New(p.Identify.Client)
+	pricers, schemaErr := loadPricers(p)
+	prices, pricesErr := loadPrices(p)
+	receivers, receiversErr := e.loadReceivers(p)
 	if e.config.Offline {
 		p = new(*p)
 		p.Identify.Sources = nil
@@ -206,9 +199,13 @@ func (e *Enforcer) install(p *policy.Policy) error {
 	if old := e.current.Load(); old != nil {
 		previous = old.identifier
 	}
-	identifier, err := caller.New(p, previous, e.logger)
-	if err != nil {
-		return err
+	err := errors.Join(e.checkRecord(p), e.checkRegions(p), resolverErr, schemaErr, pricesErr, receiversErr)
+	if err != nil && e.config.Checking == nil { // opening a source may start a fetch
+		return p.Variables.Conceal(err)
+	}
+	identifier, sourcesErr := e.openSources(p, previous)
+	if err := errors.Join(err, sourcesErr); err != nil {
+		return p.Variables.Conceal(err)
 	}
 	v := &version{policy: p, resolver: resolver, identifier: identifier, pricers: pricers, receivers: receivers}
 	v.prices = prices

@@ -2,6 +2,7 @@ package enforce
 
 import (
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"strings"
 	"sync/atomic"
@@ -74,14 +75,15 @@ func (e *Enforcer) loadReceivers(p *policy.Policy) ([]Receiver, error) {
 		return nil, nil
 	}
 	var receivers []Receiver
+	var errs []error
 	for _, w := range p.Webhooks {
 		secrets, err := readSecrets(w.SecretFile)
 		if err != nil {
-			return nil, fmt.Errorf("%v: secret_file: %w", w.Source.Pos("secret_file"), err)
+			errs = append(errs, e.excuse(fmt.Errorf("%v: secret_file: %w", w.Source.Pos("secret_file"), err)))
 		}
 		receivers = append(receivers, Receiver{w, secrets})
 	}
-	return receivers, nil
+	return receivers, errors.Join(errs...)
 }
 
 // readSecrets reads one secret from each line. No error repeats one.

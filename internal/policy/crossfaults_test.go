@@ -124,7 +124,7 @@ var crossFaults = []struct{ text, want string }{
 	{identify("apikey: {file: k}"), `5:7: unknown key "apikey"; did you mean "api_key"?`},
 	{identify("lookup: {headers: {Authorization: x}, url: http://a}"), "5:26: Authorization carries the caller's"},
 	{identify("lookup: {headers: {host: x}, url: http://a}"), "5:26: Host cannot be set"},
-	{identify("lookup: {headers: {A: $TOKEN}, url: http://a}"), "5:29: A: variables are not expanded"},
+	{identify("lookup: {headers: {A: $TOKEN}, url: http://a}"), "5:29: A: a variable is written ${NAME}"},
 	{identify("lookup: {headers: {A: {env: a-b}}, url: http://a}"), "5:35: env: write the name of an environment"},
 	{identify("lookup: {headers: {A: {env: A, file: a}}, url: http://a}"), "5:26: A needs exactly one of env and file"},
 	{identify("lookup: {stale_for: 8d, url: http://a}"), `5:27: stale_for: "8d" is not from 0 to 7 days`},

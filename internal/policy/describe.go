@@ -143,7 +143,7 @@ func (c *Condition) Describe() string {
 	if kind := c.Attr.Kind; kind == AttrHeader || kind == AttrQuery || kind == AttrBody {
 		return c.Attr.String() + " matches"
 	}
-	return c.Attr.String() + " is " + strings.Join(c.Values, " or ")
+	return c.Attr.String() + " is " + strings.Join(c.Shown(), " or ")
 }
 
 // DescribeTrue says where an estimate's true cost comes from.

@@ -85,11 +85,17 @@ func (e *Envelope) addValue(r *reader, n *yamltree.Node) {
 		e.add("]")
 	case n.Kind == yamltree.Null:
 		e.add("null")
-	case !n.Quoted && (folded == "true" || folded == "false" || jsonNumber.MatchString(folded)):
+	case isBare(n):
 		e.add(folded)
 	default:
 		e.addString(r, n)
 	}
+}
+
+// isBare reports whether a single value is a number or a boolean in JSON, and not text.
+func isBare(n *yamltree.Node) bool {
+	folded := strings.ToLower(n.Text)
+	return !n.Quoted && (folded == "true" || folded == "false" || jsonNumber.MatchString(folded))
 }
 
 func (e *Envelope) addObject(r *reader, n *yamltree.Node) {

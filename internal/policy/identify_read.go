@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -145,10 +146,16 @@ func parseJWTAlgorithm(text string) (string, error) {
 }
 
 func (r *reader) parsePath(text string) (string, error) {
-	if text == "" || filepath.IsAbs(text) {
-		return parseFilled(text)
+	path := text
+	if text != "" && !filepath.IsAbs(text) {
+		path = filepath.Join(r.folder, text)
 	}
-	return filepath.Join(r.folder, text), nil
+	if !r.expanded && strings.Contains(text, "${") {
+		if _, err := os.Stat(path); err != nil { // no file has this very name, so it is read again with variables
+			return "", err
+		}
+	}
+	return parseFilled(path)
 }
 
 func (r *reader) parseURLOrPath(text string) (string, error) {

@@ -12,12 +12,13 @@ import (
 )
 
 // LookupHeader is a header that goes with every lookup. One of Text, Env and File is set.
-// A policy holds only where a secret is, so nothing that prints a policy can show one.
+// Nothing may show Text, which can be a secret from a variable.
 type LookupHeader struct {
-	Name string
-	Text string
-	Env  string // the name of an environment variable
-	File string // resolved against the policy's folder
+	Name   string
+	Text   string
+	Env    string // the name of an environment variable
+	File   string // resolved against the policy's folder
+	Secret bool   // Text came from a variable
 }
 
 var secretKeys = keys[LookupHeader]{
@@ -50,16 +51,17 @@ func readLookupHeaders(r *reader, to *Lookup, e entry) {
 		} else {
 			header.Text = scalar(r, child, parseHeaderText)
 		}
+		header.Secret = child.Value.Written != ""
+		if !header.Secret && (strings.HasPrefix(header.Text, "$") || strings.Contains(header.Text, "${")) {
+			r.errs.Add(child.Value.Pos, "%s: a variable is written ${NAME}", child.Key)
+		}
 		to.Headers = append(to.Headers, header)
 	}
 }
 
 // parseHeaderText does not repeat the text in its errors, in case it is a secret after all.
 func parseHeaderText(text string) (string, error) {
-	switch {
-	case strings.HasPrefix(text, "$") || strings.Contains(text, "${"):
-		return "", errors.New("variables are not expanded in text; write {env: NAME}")
-	case !httpguts.ValidHeaderFieldValue(text):
+	if !httpguts.ValidHeaderFieldValue(text) {
 		return "", errors.New("a header's value must be one line of text")
 	}
 	return parseFilled(text)

@@ -7,7 +7,7 @@
 // Each mapping of the file has a table of its keys, such as limitKeys, that says
 // how each value is read. A new setting is a row there, a field, and an entry in
 // policy.schema.json. Reading goes on after a fault, so that all are reported at
-// once, each at its line and column.
+// once, each at its line and column. Variables are put into the values beforehand, in variable.go.
 package policy
 
 import (
@@ -16,6 +16,8 @@ import (
 	"encoding/hex"
 	"fmt"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/weir/weir/internal/count"
 	"github.com/weir/weir/internal/policy/yamltree"
@@ -47,17 +49,25 @@ type Policy struct {
 	Waivers       []Waiver
 	Prices        Prices
 	Webhooks      []*Webhook
-	Digest        string // a short hash of the file's text
+	Examples      []*Example
+	Variables     Variables
+	Digest        string // a short hash of the file's text and of the variables that it took
 	Source        Source
 }
 
 // Load reads the policy file at path.
-func Load(path string) (*Policy, error) {
+func Load(path string) (*Policy, error) { return load(path, false) }
+
+// LoadWithoutSecrets is Load for a policy that will only be checked. Where a variable that holds a secret
+// is not set, it notes that in Variables.Unset and goes on with a stand-in.
+func LoadWithoutSecrets(path string) (*Policy, error) { return load(path, true) }
+
+func load(path string, withoutSecrets bool) (*Policy, error) {
 	text, err := textfile.Read(path, yamltree.MaxSize)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the policy: %w", err)
 	}
-	return parse(path, text)
+	return parse(path, text, withoutSecrets)
 }
 
 // Parse reads a policy in YAML or JSON. Its error lists every fault in file order,
@@ -67,29 +77,58 @@ func Parse(name string, data []byte) (*Policy, error) {
 	if err != nil {
 		return nil, err
 	}
-	return parse(name, text)
+	return parse(name, text, false)
 }
 
-func parse(name, text string) (*Policy, error) {
+func parse(name, text string, withoutSecrets bool) (*Policy, error) {
 	root, errs := yamltree.Parse(name, text)
 	if root == nil {
 		return nil, errs.Err()
 	}
-	r := &reader{
-		errs:      errs,
+	p, faults := readValues(name, text, root, withoutSecrets)
+	if err := append(errs, faults...).Err(); err != nil {
+		return nil, err
+	}
+	sum := sha256.Sum256([]byte(text + p.Variables.fingerprint()))
+	p.Table = route.NewTable(convert(p.Routes, func(named *Route) []*route.Pattern { return named.Patterns }))
+	p.Digest = hex.EncodeToString(sum[:6])
+	return p, nil
+}
+
+// readValues reads the tree with its variables expanded. Version 1 began without variables, so a file
+// of that version that is valid as it is written keeps that meaning.
+func readValues(name, text string, root *yamltree.Node, withoutSecrets bool) (*Policy, yamltree.Errors) {
+	if !isVersion2(root) {
+		r := newReader(name)
+		p := readPolicy(r, root)
+		p.Variables.Unexpanded = placesOfReferences(root, nil)
+		if len(r.errs) == 0 || !strings.Contains(text, "${") {
+			return p, r.errs
+		}
+	}
+	x := newExpander(withoutSecrets)
+	r := newReader(name)
+	r.expanded = true
+	p := readPolicy(r, x.expand(root, nil))
+	p.Variables = x.Variables
+	faults := slices.DeleteFunc(r.errs, func(fault yamltree.Error) bool { return x.failed[fault.Pos] })
+	x.concealFaults(faults, text)
+	return p, append(faults, x.errs...)
+}
+
+func isVersion2(root *yamltree.Node) bool {
+	written, _ := Source{entry{Value: root}}.child("version")
+	version, _ := parseVersion(strings.TrimSpace(written.entry.Value.Text))
+	return version == 2
+}
+
+func newReader(name string) *reader {
+	return &reader{
 		folder:    filepath.Dir(name),
 		wildcards: map[string]bool{},
 		plans:     declared[*Plan]{kind: "plan", example: "[free, pro]", byName: map[string]*Plan{}},
 		routes:    declared[*Route]{kind: "route", example: "{" + exampleRoute + "}", byName: map[string]*Route{}},
 	}
-	p := readPolicy(r, root)
-	if err := r.errs.Err(); err != nil {
-		return nil, err
-	}
-	sum := sha256.Sum256([]byte(text))
-	p.Table = route.NewTable(convert(p.Routes, func(named *Route) []*route.Pattern { return named.Patterns }))
-	p.Digest = hex.EncodeToString(sum[:6])
-	return p, nil
 }
 
 var policyKeys = keys[Policy]{
@@ -115,6 +154,7 @@ var policyKeys = keys[Policy]{
 	{"changes", func(r *reader, p *Policy, e entry) { changesKeys.read(r, &p.Contract, e) }},
 	{"terms", func(r *reader, p *Policy, e entry) { contractTermsKeys.read(r, &p.Contract, e) }},
 	{"lint", func(r *reader, p *Policy, e entry) { lintKeys.read(r, p, e) }},
+	{"examples", readExamples},
 }
 
 var failureModes = choices[count.FailureMode]{count.FailLocal, count.FailOpen, count.FailClosed}
@@ -153,8 +193,11 @@ func readPolicy(r *reader, root *yamltree.Node) *Policy {
 }
 
 func parseVersion(text string) (int, error) {
-	if text != "1" && text != "1.0" {
-		return 0, fmt.Errorf("%s is not a version that this release reads; write 1", quote(text))
+	switch text {
+	case "1", "1.0":
+		return 1, nil
+	case "2", "2.0":
+		return 2, nil
 	}
-	return 1, nil
+	return 0, fmt.Errorf("%s is not a version that this release reads; write 1 or 2", quote(text))
 }

@@ -18,6 +18,7 @@ type entry = yamltree.Entry
 type reader struct {
 	errs       yamltree.Errors
 	folder     string
+	expanded   bool // variables have been put in
 	hasDocsURL bool
 	plans      declared[*Plan]
 	routes     declared[*Route]

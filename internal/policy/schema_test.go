@@ -25,6 +25,7 @@ var definitions = map[string][]string{
 	"overrides": overridesKeys.names(), "changes": changesKeys.names(), "contract_terms": contractTermsKeys.names(),
 	"webhook": webhookKeys.names(),
 	"secret":  secretKeys.names(), "lint": lintKeys.names(), "waiver": waiverKeys.names(), "boost": boostKeys.names(),
+	"example": exampleKeys.names(), "example_step": exampleStepKeys.names(),
 	"limit_response": wordingKeys.names(),
 	"threshold":      thresholdKeys.names(), "prices": pricesKeys.names(), "model_price": TokenKinds,
 }
@@ -76,7 +77,11 @@ func TestSchemaHasTheParsersChoices(t *testing.T) {
 		"attribute/anyOf/0":                 attrKinds[:AttrCustom],
 	} {
 		var got []string
-		for _, value := range compile(t, location).Enum.Values {
+		schema := compile(t, location)
+		if schema.Enum == nil { // it may also be a variable
+			schema = schema.AnyOf[0]
+		}
+		for _, value := range schema.Enum.Values {
 			got = append(got, value.(string))
 		}
 		same(t, got, want)

@@ -43,6 +43,31 @@ func (s Source) Pos(path ...string) yamltree.Pos {
 	return child.Pos(path[1:]...)
 }
 
+// Entries returns what the mapping under a key holds, if there is one.
+func (s Source) Entries(key string) []yamltree.Entry {
+	child, found := s.child(key)
+	if !found {
+		return nil
+	}
+	return child.entry.Value.Entries
+}
+
+// Written returns the value under the keys of path if it, or one of its items, is written with a variable.
+// Otherwise it returns nil.
+func (s Source) Written(path ...string) *yamltree.Node {
+	for _, key := range path {
+		var found bool
+		if s, found = s.child(key); !found {
+			return nil
+		}
+	}
+	isWritten := func(n *yamltree.Node) bool { return n.Written != "" }
+	if n := s.entry.Value; n != nil && (isWritten(n) || slices.ContainsFunc(n.Items, isWritten)) {
+		return n
+	}
+	return nil
+}
+
 // Key returns the place of a key itself, or else that of s.
 func (s Source) Key(name string) yamltree.Pos {
 	child, _ := s.child(name)

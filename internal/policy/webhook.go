@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net/url"
@@ -39,10 +40,16 @@ type Webhook struct {
 // Takes reports whether the receiver is sent events of a type.
 func (w *Webhook) Takes(eventType string) bool { return slices.Contains(w.Events, eventType) }
 
-// Redacted returns the URL without its user, password and query.
+// Redacted returns the URL without its user, password and query. Many services put a secret in the path,
+// so where a variable gave any of that, it has a short hash in its place.
 func (w *Webhook) Redacted() string {
 	u, _ := url.Parse(w.URL) // it was checked when it was read
-	return u.Scheme + "://" + u.Host + u.EscapedPath()
+	path := u.EscapedPath()
+	if written := w.Source.Written("url"); written != nil && !strings.Contains(written.Written, path) {
+		sum := sha256.Sum256([]byte(w.URL))
+		path = fmt.Sprintf("/...%x", sum[:2])
+	}
+	return u.Scheme + "://" + u.Host + path
 }
 
 var webhookKeys = keys[Webhook]{

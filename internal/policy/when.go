@@ -1,11 +1,13 @@
 package policy
 
 import (
+	"cmp"
 	"errors"
 	"net/netip"
 	"slices"
 	"strings"
 
+	"github.com/weir/weir/internal/policy/yamltree"
 	"github.com/weir/weir/internal/web/clientip"
 )
 
@@ -13,6 +15,7 @@ import (
 type Condition struct {
 	Attr     Attr
 	Values   []string // in lower case where case is ignored
+	written  []string // in place of Values, where a variable may have given a secret
 	prefixes clientip.Networks
 	favours  bool // a caller may gain by it, so an address must surely be in the prefixes
 }
@@ -41,6 +44,14 @@ func (c *Condition) Holds(value string) bool {
 	}
 }
 
+// Shown returns the values as people may see them.
+func (c *Condition) Shown() []string {
+	if c.written != nil {
+		return c.written
+	}
+	return c.Values
+}
+
 func readWhen(r *reader, e entry, routes []*Route) []Condition {
 	entries, ok := mapping(r, e, "attributes with values, such as {method: POST}")
 	if ok && len(entries) == 0 {
@@ -62,6 +73,12 @@ func readWhen(r *reader, e entry, routes []*Route) []Condition {
 		c := &conditions[i]
 		c.Attr = attr
 		c.Values = filledList(r, child, func(text string) (string, error) { return c.parseValue(r, text) })
+		if n := (Source{child}).Written(); n != nil && (attr.Kind == AttrKey || attr.Kind == AttrPath) {
+			c.written = []string{n.Written}
+			if n.Kind == yamltree.List {
+				c.written = convert(n.Items, func(item *yamltree.Node) string { return cmp.Or(item.Written, item.Text) })
+			}
+		}
 	}
 	return conditions
 }

@@ -26,6 +26,9 @@ type Config struct {
 	Dir string // the data directory
 }
 
+// Exists is false for a shared store with no URL, since a record on each instance would disagree with the others.
+func (c Config) Exists(sharedStore bool) bool { return !sharedStore || c.URL != "" }
+
 // Record is safe for concurrent use. A fleet that has Redis and no database has a nil Record.
 type Record struct {
 	DB       *database.DB
@@ -39,9 +42,9 @@ type Record struct {
 }
 
 // Open opens the record, and adds it to the configuration of an enforcer that is yet to be made.
-// It returns nil for a shared store with no URL, since a record on each instance would disagree with the others.
+// It returns nil where no record [Config.Exists].
 func Open(ctx context.Context, c Config, into *enforce.Config) (*Record, error) {
-	if into.Shared != nil && c.URL == "" {
+	if !c.Exists(into.Shared != nil) {
 		return nil, nil
 	}
 	db, err := database.Open(ctx, database.Config{URL: c.URL, Dir: c.Dir, Logger: into.Logger})

@@ -20,20 +20,20 @@ type listeners struct {
 	grpc          *connlimit.Listener // or nil
 }
 
-func (s *Server) caps() connlimit.Caps {
+func (s *Server) caps(withGRPC bool) connlimit.Caps {
 	descriptors := 1
 	if s.IsProxy() {
 		descriptors++
 	}
-	if s.GRPC != nil {
+	if withGRPC {
 		descriptors++
 	}
 	return connlimit.Fit(connlimit.OpenFiles(), descriptors)
 }
 
 // CheckMaxConnections returns an error if the process cannot open the files that MaxConnections needs.
-func (s *Server) CheckMaxConnections() error {
-	most := s.caps().Most
+func (s *Server) CheckMaxConnections(withGRPC bool) error {
+	most := s.caps(withGRPC).Most
 	if s.MaxConnections <= most {
 		return nil
 	}
@@ -42,7 +42,7 @@ func (s *Server) CheckMaxConnections() error {
 }
 
 func (s *Server) capListeners(public, admin net.Listener) listeners {
-	caps := s.caps()
+	caps := s.caps(s.GRPC != nil)
 	limit := cmp.Or(s.MaxConnections, caps.Default)
 	capped := listeners{
 		public: connlimit.New(stallListener{public, stallTimeout}, limit, s.Log),

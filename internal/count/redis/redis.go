@@ -111,22 +111,10 @@ type Store struct {
 // cannot keep a program from starting. It fails if Redis turns down the credentials or
 // its certificate is not trusted. The context bounds only the first attempt to connect.
 func Open(ctx context.Context, url string, c Config) (*Store, error) {
-	if c.Timeout <= 0 {
-		return nil, fmt.Errorf("the timeout is %v, and must be positive", c.Timeout)
-	}
-	if strings.ContainsAny(c.Prefix, "{}") {
-		return nil, fmt.Errorf("the prefix %q has a brace, which Redis reads as a hash tag", c.Prefix)
-	}
-	client, err := conn.New(url, conn.Config{Prefix: c.Prefix, CAFile: c.CAFile, PasswordFile: c.PasswordFile})
+	client, peers, err := newConns(url, &c)
 	if err != nil {
 		return nil, err
 	}
-
-	peers, err := newPeerConns(client, &c)
-	if err != nil {
-		return nil, err
-	}
-
 	s := newStore(client, c)
 	s.regionName = c.Region
 	s.peerConns = peers
@@ -150,6 +138,35 @@ func Open(ctx context.Context, url string, c Config) (*Store, error) {
 	s.startRegions()
 	<-subscribed.Done() // so that what the others serve from now on is heard
 	return s, nil
+}
+
+// Check returns what Open would find wrong before it connects.
+func Check(url string, c Config) error {
+	client, peers, err := newConns(url, &c)
+	if err != nil {
+		return err
+	}
+	client.Close()
+	for _, peer := range peers {
+		peer.Conn.Close()
+	}
+	return nil
+}
+
+// newConns checks the settings, and reads the files that they name. It does not connect.
+func newConns(url string, c *Config) (*conn.Conn, []PeerConn, error) {
+	if c.Timeout <= 0 {
+		return nil, nil, fmt.Errorf("the timeout is %v, and must be positive", c.Timeout)
+	}
+	if strings.ContainsAny(c.Prefix, "{}") {
+		return nil, nil, fmt.Errorf("the prefix %q has a brace, which Redis reads as a hash tag", c.Prefix)
+	}
+	client, err := conn.New(url, conn.Config{Prefix: c.Prefix, CAFile: c.CAFile, PasswordFile: c.PasswordFile})
+	if err != nil {
+		return nil, nil, err
+	}
+	peers, err := newPeerConns(client, c)
+	return client, peers, err
 }
 
 func newStore(client *conn.Conn, c Config) *Store {

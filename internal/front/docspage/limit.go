@@ -222,7 +222,7 @@ func conditionOf(c policy.Condition) Condition {
 	switch c.Attr.Kind {
 	case policy.AttrPlan, policy.AttrRoute, policy.AttrMethod, policy.AttrHost, policy.AttrPath, policy.AttrCustom,
 		policy.AttrModel:
-		return Condition{c.Attr.String(), c.Values}
+		return Condition{c.Attr.String(), c.Shown()}
 	default:
 		return Condition{Attribute: c.Attr.String()}
 	}

@@ -3,10 +3,14 @@ package yamltree
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
 )
+
+// unquotedReference matches a line that has ${ outside double quotes.
+var unquotedReference = regexp.MustCompile(`^(?:[^"]|"[^"]*")*\$\{`)
 
 // syntaxError places the library's error in text, and adds what to do about it.
 func syntaxError(start Pos, text string, err error) Error {
@@ -41,6 +45,8 @@ func syntaxError(start Pos, text string, err error) Error {
 		return Error{at, "this line is indented with a tab; YAML needs spaces"}
 	case strings.ContainsRune(lines[i-1]+lines[i], '\u00a0'):
 		advice = "replace the no-break spaces on this line or the one above with plain ones"
+	case strings.HasPrefix(cause, "did not find expected ','") && unquotedReference.MatchString(lines[i]):
+		advice = `between brackets, put a value that has a variable in quotes, as in {rate: "${RATE}"}`
 	case strings.HasPrefix(cause, "did not find expected ','"):
 		advice = "between brackets, put a space after each key's colon and a comma between entries, " +
 			`and quote any text that has a colon or a bracket, as in ["GET /a/{id}"]`

@@ -45,7 +45,8 @@ type Node struct {
 	Pos  Pos
 	// Text is a scalar as it was written: YAML's guesses, such as that 010 is eight, are left out.
 	Text    string
-	Quoted  bool // Text is a string, even if it looks like a number
+	Quoted  bool   // Text is a string, even if it looks like a number
+	Written string // what the file has, in a copy whose Text has had variables put in; otherwise ""
 	Items   []*Node
 	Entries []Entry // in file order, each key once
 

@@ -59,7 +59,17 @@ type design struct {
 	Shadow, Thorough         bool
 	Proxied                  bool // Weir sees bodies and responses
 	Keys, Priced, Fair       bool
+	Example                  starterExample
 }
+
+// starterExample is how many requests at once the policy's example sends, and whether the next is refused.
+type starterExample struct {
+	Allowed int64
+	Refused bool
+}
+
+// maxExample keeps the example of a very high rate quick.
+const maxExample = 10_000
 
 type starterPlan struct {
 	Name, Rate                        string
@@ -101,6 +111,11 @@ func decide(a Answers) (*design, error) {
 			Points: 50 * factor, PointBurst: 1000 * factor, Weight: 1 << i,
 		})
 	}
+	atOnce := d.Tiers[0].Burst
+	if d.Scraping {
+		atOnce = rate.Amount
+	}
+	d.Example = starterExample{min(atOnce, maxExample), atOnce <= maxExample && !d.Shadow}
 	return d, nil
 }
 

@@ -11,7 +11,6 @@ import (
 	"text/template"
 	"time"
 
-	"github.com/weir/weir/internal/textfile"
 	"github.com/weir/weir/internal/web/route"
 	"github.com/weir/weir/internal/xslices"
 
@@ -25,7 +24,7 @@ import (
 var policyText string
 
 var policyTemplate = template.Must(template.New("").Funcs(template.FuncMap{
-	"scalar": scalar, "patterns": patterns, "plural": english.Plural,
+	"scalar": scalar, "written": written, "patterns": patterns, "plural": english.Plural,
 	"minute":     func(t time.Time) string { return t.Format("2006-01-02 15:04") },
 	"ownNumbers": func(l Limit) []Row { return xslices.Filter(l.Plans, func(r Row) bool { return r.Size != l.Own }) },
 }).Parse(policyText))
@@ -46,7 +45,8 @@ func newDraft(pass Pass, options Options) (d *draft, err error) {
 		d.Base, err = discover(pass)
 		return d, err
 	}
-	return d, d.copyIdentify()
+	d.copyIdentify()
+	return d, nil
 }
 
 // write returns the policy's text, and the policy that weir serve would read from it.
@@ -60,39 +60,39 @@ func (d *draft) write() (string, *policy.Policy, error) {
 }
 
 // copyIdentify takes the section from the file, so that it keeps keys that this package has never heard of.
-func (d *draft) copyIdentify() error {
-	basePath := d.Base.Source.Pos().File
-	text, err := textfile.Read(basePath, yamltree.MaxSize)
-	if err != nil {
-		return err
-	}
-	root, errs := yamltree.Parse(basePath, text)
-	if err := errs.Err(); err != nil {
-		return err
-	}
-	for _, section := range root.Entries {
-		if !strings.EqualFold(section.Key, "identify") {
+func (d *draft) copyIdentify() {
+	for _, e := range d.Base.Source.Entries("identify") {
+		if e.Value.Kind != yamltree.List || !strings.EqualFold(e.Key, "sources") {
+			d.Identify = append(d.Identify, d.flowEntry(e))
 			continue
 		}
-		for _, e := range section.Value.Entries {
-			if e.Value.Kind != yamltree.List || !strings.EqualFold(e.Key, "sources") {
-				d.Identify = append(d.Identify, d.flowEntry(e))
-				continue
-			}
-			d.Identify = append(d.Identify, "sources:")
-			for _, source := range e.Value.Items {
-				d.Identify = append(d.Identify, "  - "+d.flow(source))
-			}
+		d.Identify = append(d.Identify, "sources:")
+		for _, source := range e.Value.Items {
+			d.Identify = append(d.Identify, "  - "+d.flow(source))
 		}
 	}
-	return nil
+}
+
+// asWritten writes a single value with its references to variables, and never their values.
+func asWritten(n *yamltree.Node) string { return scalar(cmp.Or(n.Written, n.Text)) }
+
+// written returns the base's own text of a value or a list that has a variable, and otherwise "".
+func written(source policy.Source, path ...string) string {
+	switch n := source.Written(path...); {
+	case n == nil:
+		return ""
+	case n.Kind == yamltree.List:
+		return "[" + strings.Join(xslices.Map(n.Items, asWritten), ", ") + "]"
+	default:
+		return asWritten(n)
+	}
 }
 
 // flow writes a value on one line.
 func (d *draft) flow(n *yamltree.Node) string {
 	switch n.Kind {
 	case yamltree.Scalar:
-		return scalar(n.Text)
+		return asWritten(n)
 	case yamltree.List:
 		return "[" + strings.Join(xslices.Map(n.Items, d.flow), ", ") + "]"
 	case yamltree.Map:
@@ -106,7 +106,13 @@ func (d *draft) flowEntry(e yamltree.Entry) string {
 	key := strings.ToLower(e.Key)
 	text := e.Value.Text
 	if (key == "file" || key == "jwks") && !strings.Contains(text, "://") && !filepath.IsAbs(text) {
-		return key + ": " + scalar(d.pathTo(filepath.Join(filepath.Dir(d.Base.Source.Pos().File), text)))
+		folder := d.pathTo(filepath.Dir(d.Base.Source.Pos().File))
+		if e.Value.Written == "" {
+			return key + ": " + scalar(d.pathTo(filepath.Join(filepath.Dir(d.Base.Source.Pos().File), text)))
+		}
+		if folder != "." {
+			return key + ": " + scalar(folder+"/"+e.Value.Written)
+		}
 	}
 	return scalar(e.Key) + ": " + d.flow(e.Value)
 }

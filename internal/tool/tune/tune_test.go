@@ -257,3 +257,34 @@ func TestExemptNetworksAreKeptAndNotMeasured(t *testing.T) {
 		t.Errorf("the exempt networks are %v", p.Exempt)
 	}
 }
+
+func TestReferencesToVariablesAreKept(t *testing.T) {
+	for name, value := range map[string]string{
+		"TOKEN": "Hunter2x", "NET": "198.51.100.0/24", "WEIGHT": "77", "PREFIX": "/hunter", "ON": "true",
+	} {
+		t.Setenv(name, value)
+	}
+	base, err := policy.Parse("weir.yaml", []byte(`
+identify: {sources: [{lookup: {url: "http://auth.example/${TOKEN}", headers: {X-Token: "${TOKEN}"}}}]}
+exempt_networks: ["${NET}", 10.0.0.0/8]
+plans: {pro: {weight: "${WEIGHT}"}}
+routes: {a: "${PREFIX}/a", b: {match: ["${PREFIX}/b"], exempt: "${ON}"}}
+endpoints: {usage: "${PREFIX}/usage"}
+overrides: {how: "Quote $${ID}."}
+limits: {api: {rate: 1/s}}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var tr traffic
+	tr.crowd("pro", "/", 20, 10)
+	proposal, p := propose(t, tr, Options{Base: base})
+	for _, value := range []string{"unter", "198.51", "weight: 77", "exempt: true"} {
+		if strings.Contains(proposal.Policy, value) {
+			t.Errorf("%q is in\n%s", value, proposal.Policy)
+		}
+	}
+	if p.Identify.Sources[0].Lookup.Headers[0].Text != "Hunter2x" || p.Weight("pro") != 77 || len(p.Exempt) != 2 ||
+		!p.Routes[1].Exempt || p.Endpoints.Usage != "/hunter/usage" || p.Contract.OverrideHow != "Quote ${ID}." {
+		t.Errorf("the proposal means something else:\n%s", proposal.Policy)
+	}
+}
