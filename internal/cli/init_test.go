@@ -35,7 +35,7 @@ func TestInitsNextStepsWork(t *testing.T) {
 	t.Chdir(t.TempDir())
 	code, stdout, stderr := run(t, "init --api both --plans free,pro --abuse logins,spikes --noisy-neighbours yes")
 	steps := strings.Split(stderr, "\n  weir ")[1:]
-	if code != exitOK || stdout != "" || len(steps) != 2 {
+	if code != exitOK || stdout != "" || len(steps) != 3 {
 		t.Fatalf("exit code %d, stdout %q, stderr %q", code, stdout, stderr)
 	}
 	for _, step := range append(steps, "lint weir.yaml") {

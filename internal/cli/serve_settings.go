@@ -88,7 +88,7 @@ func checkFolder(path string) error {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil
 	case err == nil && !info.IsDir():
-		return fmt.Errorf("%s is not a directory", printable(path))
+		return fmt.Errorf("cannot have the data directory at %s, which is a file", printable(path))
 	}
 	return err
 }

@@ -105,6 +105,7 @@ func readExample(r *reader, p *Policy, limits *declared[*Limit], e entry) *Examp
 	example := &Example{Name: e.Key, Start: exampleStart, Source: Source{e}}
 	e.Key = "the example " + quote(e.Key)
 	d := exampleDraft{ExampleStep{Status: 200, Source: Source{e}}, example, p, limits}
+	before := len(r.errs)
 	f := exampleKeys.read(r, &d, e)
 	if f.has("steps") && len(f.entries["steps"].Value.Items) > maxExampleSteps {
 		r.errs.Add(f.entries["steps"].Pos, "steps has more than the limit of %d", maxExampleSteps)
@@ -124,11 +125,7 @@ func readExample(r *reader, p *Policy, limits *declared[*Limit], e entry) *Examp
 	for _, step := range example.Steps {
 		requests += step.Requests()
 	}
-	hasFault := f.unread
-	for _, faulty := range f.faulty {
-		hasFault = hasFault || faulty
-	}
-	if requests == 0 && !hasFault {
+	if requests == 0 && len(r.errs) == before {
 		r.errs.Add(e.Pos, "%s expects nothing; give it allowed, refused_by or both", e.Key)
 	}
 	return example

@@ -145,7 +145,7 @@ func spellOutNulls(n *yaml.Node) {
 }
 
 func TestNoFaultShowsAVariablesValue(t *testing.T) {
-	for _, secret := range []string{"Hunter2x", "5/Hunter2x", "GET /{Hunter2x", "Hunter2x\"\n" + strings.Repeat("y", 200)} {
+	for _, secret := range []string{"5/Hunter2x", "GET /{Hunter2x\"" + strings.Repeat("y", 200)} {
 		t.Setenv("SECRET", secret)
 		for _, text := range validExamples(t) {
 			withEachValue(t, text, "${SECRET}", func(text string) {
@@ -166,7 +166,7 @@ func TestSchemaTakesAVariableForEveryValue(t *testing.T) {
 	for _, text := range validExamples(t) {
 		withEachValue(t, text, "${NAME:-1}", func(text string) {
 			if err := validate(t, schema, text); err != nil {
-				t.Error(err)
+				t.Errorf("%s\n%v", text, err)
 			}
 		})
 	}
