@@ -77,6 +77,7 @@ func TestCheckRefusesWhatServeRefuses(t *testing.T) {
 		"--limit 1/s --data weir.yaml", "--limit 1/s --upstream-key k", "--limit 1/s --region eu",
 		"--limit 1/s --listen 8080", "--limit 1/s --admin :0", "--limit 1/s --grpc :0", "--limit 1/s --stop-delay soon",
 		"--limit 1/s --max-connections 2000000000", "--limit 1/s --upstream-ca weir.yaml",
+		"--limit 1/s --access-log absent/log", "--limit 1/s --access-log .",
 	} {
 		code, _, served := run(t, "serve "+args)
 		faults := runCheck(t, args, 2).Faults
@@ -93,10 +94,11 @@ func TestCheckReportsEveryFaultAtOnce(t *testing.T) {
 routes: {q: {match: /q, graphql: {schema: absent.graphql}}}
 limits: {api: {credits: true}}`)
 	t.Setenv("WEIR_STOP_DELAY", "soon")
+	t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", "collector")
 	report := runCheck(t, "weir.yaml --store-timeout x --log-format xml --store redis://a.invalid --token-file absent "+
 		"--degraded-log absent/log --upstream http://localhost:9 --listen :9 --admin 127.0.0.1:9", 2)
 	wantPlaces(t, report.Faults, "--store-timeout", "--log-format", "WEIR_STOP_DELAY", "--token-file", "--degraded-log",
-		"--admin", "--upstream", "weir.yaml:3:10", "weir.yaml:2:43", "keys.csv:2")
+		"OTEL_EXPORTER_OTLP_ENDPOINT", "--admin", "--upstream", "weir.yaml:3:10", "weir.yaml:2:43", "keys.csv:2")
 }
 
 func TestCheckNeitherListensNorDialsNorWrites(t *testing.T) {
@@ -112,12 +114,13 @@ func TestCheckNeitherListensNorDialsNorWrites(t *testing.T) {
 	address := server.Listener.Addr().String()
 	t.Chdir(t.TempDir())
 	t.Setenv("AUTH", server.URL)
+	t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", server.URL)
 	writeFile(t, "weir.yaml", `
 identify: {sources: [{jwt: {jwks: "${AUTH}", issuer: a, audience: a}}, {lookup: {url: "${AUTH}", on_failure: anonymous}}]}
 limits: {api: {quota: 1/day}}
 examples: {a: {headers: {Authorization: Bearer a.b.c}, allowed: 1}}`)
-	report := runCheck(t, "weir.yaml --data data --degraded-log log --listen "+takenAddress(t)+" --upstream "+server.URL+
-		" --store redis://"+address+" --database postgres://"+address+"/a", 1)
+	report := runCheck(t, "weir.yaml --data data --degraded-log log --access-log access --listen "+takenAddress(t)+
+		" --upstream "+server.URL+" --store redis://"+address+" --database postgres://"+address+"/a", 1)
 	if reason := report.Examples[0].Reason; !strings.Contains(reason, "cannot be verified") {
 		t.Error(reason)
 	}

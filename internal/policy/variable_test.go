@@ -118,7 +118,7 @@ func withEachValue(t *testing.T, text, replacement string, try func(text string)
 				visit(child)
 			}
 		}
-		if n.Kind != yaml.ScalarNode || n.ShortTag() == "!!null" {
+		if n.Kind != yaml.ScalarNode || n.Value == "null" {
 			return
 		}
 		before := *n
