@@ -71,12 +71,20 @@ func (b *backlog) drain() int {
 	due := b.waiting
 	b.mu.Unlock()
 	done := 0
+	late := 0
 	for _, s := range due {
-		// Any other error means that the store is closed.
-		if _, err := b.receipts.settleShared(context.Background(), s.receipt, s.outcome); errors.Is(err, errUnclaimed) {
+		_, err := b.receipts.settleShared(context.Background(), s.receipt, s.outcome)
+		if errors.Is(err, errUnclaimed) {
 			break
 		}
+		if errors.Is(err, errExpired) { // any other error means that the store is closed
+			late++
+		}
 		done++
+	}
+	if late > 0 {
+		b.receipts.enforcer.Logger().Error("Redis was away too long to settle some receipts, so their charges stand",
+			"receipts", late)
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -24,6 +24,10 @@ const (
 // maxClockSkew is how far the instances' clocks may differ, with a receipt still counting once.
 const maxClockSkew = 30 * time.Second
 
+// lateWindow is how long after its hold a settlement that waited for Redis can still be made.
+// Redis remembers a settled receipt until then, and afterwards could not tell a repeat.
+const lateWindow = 5 * time.Minute
+
 // retryWindow is how long an instance remembers a settlement that Redis remembers too, whatever its hold.
 const retryWindow = time.Minute
 
@@ -136,7 +140,11 @@ func (rs *receipts) settle(ctx context.Context, r *receipt, outcome enforce.Outc
 
 // settleShared settles what Redis charged, if no other instance has.
 func (rs *receipts) settleShared(ctx context.Context, r *receipt, outcome enforce.Outcome) (repeated bool, err error) {
-	repeated, err = rs.claim(ctx, r, max(rs.timeLeft(r), 0), false)
+	left := rs.timeLeft(r) + lateWindow
+	if left <= 0 {
+		return false, errExpired
+	}
+	repeated, err = rs.claim(ctx, r, left, false)
 	if repeated || err != nil {
 		return repeated, err
 	}

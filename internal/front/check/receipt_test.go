@@ -228,7 +228,8 @@ func TestSettlementWaitsForRedisAndCountsOnce(t *testing.T) {
 	}{
 		"a slot":                     {"limits: {jobs: {concurrency: 9, per: global}}", 0, 8},
 		"an estimate":                {tokens, 0, 1000 - 100 - 50 - 200},
-		"an estimate, past its hold": {tokens, 2 * hold, 1000 - 100 - 50 - 200},
+		"an estimate, past its hold": {tokens, hold + lateWindow - time.Second, 1000 - 100 - 50 - 200},
+		"an estimate, far too late":  {tokens, hold + lateWindow, 1000 - 100 - 50 - 300},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -245,6 +246,9 @@ func TestSettlementWaitsForRedisAndCountsOnce(t *testing.T) {
 			f.redis.Kill()
 			if repeated, err := a.settle(earlier, 50); !repeated || err != nil {
 				t.Errorf("what was settled before the outage gave %v, %v", repeated, err)
+			}
+			if _, err := b.settle(earlier, 50); err != nil { // b cannot tell yet that this is a retry
+				t.Fatal(err)
 			}
 			for _, i := range []instance{a, b} {
 				if _, err := i.settle(running, 200); err != nil {
