@@ -29,6 +29,7 @@ func TestCluster(t *testing.T) {
 		{"a refusal refunds the other slots", testRefusalRefundsOtherSlots},
 		{"several slots never admit too much", testSlotsNeverAdmitTooMuch},
 		{"redirects are followed", testRedirectsAreFollowed},
+		{"a redirected call that is cut off counts once", testCutOffRedirectCountsOnce},
 		{"a node is down", testNodeIsDown},
 	} {
 		t.Run(part.name, func(t *testing.T) { part.run(t, cluster) })
@@ -159,6 +160,33 @@ func testRedirectsAreFollowed(t *testing.T, cluster *redistest.Cluster) {
 	wantExact(t, allow(t, lim, key, second), 7) // ASK, then NOSCRIPT
 	migration.Finish()
 	wantExact(t, allow(t, lim, key, second), 6)
+}
+
+// The new owner is stopped while the call is on its way, and runs it after the failure mode has served it.
+func testCutOffRedirectCountsOnce(t *testing.T, cluster *redistest.Cluster) {
+	to := cluster.Nodes()[1]
+	for _, redirect := range []string{"ASK", "MOVED"} {
+		key := keyOnNode(cluster, 0, redirect)
+		s := connect(t, cluster.URL(), redisstore.WithTimeout(300*time.Millisecond), redisstore.WithPrefix(redirect))
+		lim := limiter(t, s, bucketOf(10))
+		allow(t, lim, key)
+		caughtUp(t, s)
+		migration := cluster.Migrate(cluster.Slot(key), to)
+		migration.MoveKeys(100)
+		if redirect == "MOVED" {
+			migration.Finish()
+		}
+		to.Pause()
+		d := allow(t, lim, key)
+		to.Resume()
+		if redirect == "ASK" {
+			migration.Finish()
+		}
+		caughtUp(t, s)
+		if left := remaining(t, lim, key); !d.Allowed || !d.Degraded || left != 8 {
+			t.Errorf("after %s got %+v, and two requests left %d of 10", redirect, d, left)
+		}
+	}
 }
 
 func testNodeIsDown(t *testing.T, cluster *redistest.Cluster) {

@@ -127,22 +127,13 @@ func (s *Store) askOnce(ctx context.Context, server *server, call count.Call, ou
 		return server.ask(ctx, call, out)
 	}
 	deadline := time.Now().Add(s.timeout())
-	if err := server.ask(ctx, call, out); !conn.IsRedirect(err) {
+	err := server.ask(ctx, call, out)
+	if !conn.IsRedirect(err) {
 		return err
 	}
-	// The slot has moved, so the call is sent again by itself, with no record. Its batch need not
-	// wait for it, and the fewer keys a script has, the likelier they are all on one node.
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	steps := appendSteps(nil, call)
-	text, err := s.runOnce(ctx, batchID{}, steps)
-	if conn.IsRedirect(err) {
-		s.keepSettlements(steps)
-	}
-	if err != nil {
-		return err
-	}
-	return decode(text, call, out)
+	return s.askAgain(ctx, call, out, err)
 }
 
 // forget drops what this instance has counted alone of counters that Redis has reset.

@@ -79,7 +79,9 @@ type Store struct {
 	home   *server
 	owners sync.Map // a Cluster's *conn.Node to its *server
 	lanes  lanePool
-	own    *memory.Store // for a Take that asks to stay in this process
+	// redirects are lanes of their own, so that their records are made on the node that a slot is moving to.
+	redirects lanePool
+	own       *memory.Store // for a Take that asks to stay in this process
 
 	known         known
 	outbox        outbox

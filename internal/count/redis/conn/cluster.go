@@ -130,6 +130,16 @@ func IsRedirect(err error) bool {
 	return moved || ask || refusal.IsTryAgain()
 }
 
+// IsMoved reports whether err is MOVED, which means that the slot's move is over.
+func IsMoved(err error) bool {
+	refusal, ok := rueidis.IsRedisErr(err)
+	if !ok {
+		return false
+	}
+	_, moved := refusal.IsMoved()
+	return moved
+}
+
 func (c *Conn) runInSlot(ctx context.Context, script *Script, keys, args []string) rueidis.RedisResult {
 	slot := 0
 	if len(keys) > 0 {
@@ -141,7 +151,7 @@ func (c *Conn) runInSlot(ctx context.Context, script *Script, keys, args []strin
 	}
 	asking := false
 	wait := time.Millisecond
-	// A try that the deadline cuts off may run with nobody to hear of it, so none begins in the last third of the time.
+	// A try that the deadline cuts off looks like a node that is down, so none begins in the last third of the time.
 	deadline, bounded := ctx.Deadline()
 	margin := time.Until(deadline) / 3
 	for tries := 1; ; tries++ {
