@@ -104,6 +104,27 @@ func TestReplicasShareOneLimitAndOneRecord(t *testing.T) {
 	}
 }
 
+func TestThePolicyTakesVariablesFromSecrets(t *testing.T) {
+	const values = `
+mode: decisions
+env: [{name: COUNT, valueFrom: {secretKeyRef: {name: weir, key: count}}}]
+envFrom: [{secretRef: {name: variables}}]
+policy: |
+  version: 2
+  limits:
+    api:
+      rate: ${COUNT}/${PERIOD}
+`
+	ns := newNamespace()
+	ns.secrets["weir"]["count"] = "7"
+	ns.secrets["variables"] = map[string]string{"PERIOD": "h"}
+	p := startPod(t, render(t, values), ns)
+	got := send(t, plainClient, http.MethodPost, "http://"+p.addrs["http"]+"/v1/check", "{}", bearer)
+	if got.header.Get("RateLimit-Policy") != `"api";q=7;w=3600` {
+		t.Errorf("got %v", got)
+	}
+}
+
 func TestEachFileIsReadAgainWhenTheKubeletSwapsIt(t *testing.T) {
 	const (
 		values = `
