@@ -1,6 +1,11 @@
 package check
 
-import "testing"
+import (
+	"slices"
+	"testing"
+
+	"github.com/weir/weir/internal/enforce"
+)
 
 func TestModelCallIsReservedAndSettledOnItsUsage(t *testing.T) {
 	a := newAPI(t, "limits: {tokens: {quota: 10000/month, per: global, cost: llm}}", "")
@@ -29,5 +34,18 @@ func TestReceiptWithFreeStatusIsShort(t *testing.T) {
 			t.Errorf("the receipt has %d bytes", len(receipt))
 		}
 		a.post(200, "/v1/settle", `{"receipt":"`+receipt+`","status":`+c.status+`}`)
+	}
+}
+
+func TestSettledMoneyIsRecordedAsMoney(t *testing.T) {
+	a := newAPI(t, "limits: {budget: {quota: $1/month, per: tenant, cost: $0.10}}", "")
+	var told []string
+	a.enforcer.Observe(enforce.Observer{Used: func(u enforce.Use) {
+		told = append(told, u.Rule.Currency().Format(u.Amount))
+	}})
+	receipt := a.post(200, "/v1/check", `{"path":"/","attributes":{"tenant":"acme"}}`).receipt()
+	a.post(200, "/v1/settle", `{"receipt":"`+receipt+`","cost":{"budget":0.25}}`)
+	if want := []string{"$0.10", "$0.15"}; !slices.Equal(told, want) {
+		t.Errorf("recorded %q, want %q", told, want)
 	}
 }

@@ -17,13 +17,11 @@ import (
 
 // A receipt is its version, and in base64url its fields and then a MAC of both.
 //
-// Version 2 adds to each charge its floor and its account. A receipt with neither is
-// written as version 1, which the earlier release in a fleet can settle. Version 3 adds the model of an LLM call,
-// and whether the count is a region's own, and writes statuses as ranges.
+// Version 2 adds to each charge what the record, money, models and regions need, and writes statuses as ranges.
+// A receipt that needs none of that is written as version 1, which the earlier release in a fleet can settle.
 const (
 	version1 = "w1."
 	version2 = "w2."
-	version3 = "w3."
 	macBytes = 16
 )
 
@@ -34,23 +32,20 @@ func (r *receipt) encode(secret string) string {
 	if slices.ContainsFunc(r.charges, needsVersion2) {
 		c.version = version2
 	}
-	if slices.ContainsFunc(r.charges, needsVersion3) {
-		c.version = version3
-	}
 	c.receipt(r)
 	return c.version + encoding.EncodeToString(append(c.data, mac(secret, c.version, c.data)...))
 }
 
-func needsVersion2(c enforce.Charge) bool { return c.Account.Tenant != "" || c.Op.Rule.Floor != 0 }
-func needsVersion3(c enforce.Charge) bool { return c.Model != "" || c.Op.Regional || c.HasFree }
+func needsVersion2(c enforce.Charge) bool {
+	return c.Account.Tenant != "" || c.Op.Rule.Floor != 0 || c.Op.Rule.Money || c.Op.Regional ||
+		c.Model != "" || c.ServiceTier != "" || c.HasFree
+}
 
 // decode reads no field of a text that none of the secrets has signed.
 func decode(text string, secrets []string) (*receipt, error) {
 	version := version1
-	for _, later := range []string{version2, version3} {
-		if strings.HasPrefix(text, later) {
-			version = later
-		}
+	if strings.HasPrefix(text, version2) {
+		version = version2
 	}
 	text, versioned := strings.CutPrefix(text, version)
 	data, err := encoding.DecodeString(text)
@@ -115,19 +110,19 @@ func (c *codec) charge(charge *enforce.Charge) {
 	c.text(&charge.Unit)
 	c.flag(&charge.Estimated)
 	c.statuses(&charge.CountStatus)
-	if c.version != version1 {
-		number(c, &op.Rule.Floor)
-		c.account(&charge.Account)
+	if c.version == version1 {
+		return
 	}
-	if c.version == version3 {
-		c.text(&charge.Model)
-		c.text(&charge.ServiceTier)
-		c.flag(&op.Regional)
-	}
+	number(c, &op.Rule.Floor)
+	c.flag(&op.Rule.Money)
+	c.flag(&op.Regional)
+	c.account(&charge.Account)
+	c.text(&charge.Model)
+	c.text(&charge.ServiceTier)
 }
 
 func (c *codec) statuses(statuses *[]int) {
-	if c.version != version3 {
+	if c.version == version1 {
 		list(c, statuses, func(status *int) { number(c, status) })
 		return
 	}

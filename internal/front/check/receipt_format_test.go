@@ -59,10 +59,17 @@ func TestPinnedReceiptStillReads(t *testing.T) {
 	}
 }
 
-// recordedSample is what testdata/w2.txt stands for.
+// recordedSample is what testdata/w2.txt stands for. It has every field of the format.
 func recordedSample(t testing.TB) *receipt {
 	r := sample(t)
 	r.charges[0].Op.Rule.Floor = 40
+	r.charges[0].Op.Rule.Money = true
+	r.charges[0].Op.Rule.Calendar.Period = algo.Year
+	r.charges[0].Op.Rule.Calendar.StartMonth = time.April
+	r.charges[0].Op.Regional = true
+	r.charges[0].CountStatus = []int{200, 201, 202, 404}
+	r.charges[0].Model = "gpt-4o"
+	r.charges[0].ServiceTier = "flex"
 	r.charges[0].Account = enforce.Account{
 		Tenant: "müller", KeyID: "0123456789abcdef", Route: "render", Time: time.UnixMicro(1_798_000_000_000_001).UTC(),
 		Included: 5000, TopUps: 70,
