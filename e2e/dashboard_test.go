@@ -55,7 +55,8 @@ func TestOverrideByKeyboard(t *testing.T) {
 	page.Await("h1", `^Weir <i>Shop</i>$`)
 	page.Await("#reach", "This instance alone")
 	page.Await("#closest tbody", `^tenant=<img.* api · free 3 of 3 `)
-	equal(t, "a list of one instance", evaluate[bool](page, `document.querySelector("#instances").checkVisibility()`), false)
+	listsItself := evaluate[bool](page, `document.querySelector("#instances").checkVisibility()`)
+	equal(t, "a list of one instance", listsItself, false)
 
 	tabTo(t, page, "#callers button")
 	weir.send(20, "louder", "free") // its row goes above the one with the focus

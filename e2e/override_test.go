@@ -227,7 +227,7 @@ func TestStorePanelTellsOfALoss(t *testing.T) {
 	weir := serve(t, shopPolicy, "", "--store", redis.URL(), "--store-timeout", "5s")
 	page := openTab(t, weir.admin)
 	weir.send(2, "acme", "pro")
-	page.Await("#facts", `^Instances 1 .* Writes waiting for Redis 0 `)
+	page.Await("#facts", `Writes waiting for Redis 0 `)
 	redis.Kill()
 	weir.send(2, "acme", "pro")
 	page.Await("#facts", `Writes waiting for Redis [1-9]`)

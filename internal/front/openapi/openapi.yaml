@@ -1586,7 +1586,7 @@ components:
             required: [subject, clipped, plan, limit, count]
             properties:
               subject: {$ref: "#/components/schemas/Subject"}
-              clipped: {type: boolean, description: A name was cut at 128 bytes.}
+              clipped: {type: boolean, description: "A name of over 128 bytes was cut, or hashed."}
               plan: {type: string}
               limit: {type: string}
               count: {type: integer, format: int64}

@@ -2,7 +2,10 @@ package fleet
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"slices"
+	"strings"
 )
 
 // figures is traffic as named numbers, which Redis can add up without knowing what they mean.
@@ -95,6 +98,20 @@ func (f figures) callers(outcome string) (callers []figure) {
 			cmp.Compare(a.Subject, b.Subject), cmp.Compare(a.Limit, b.Limit), cmp.Compare(a.Plan, b.Plan))
 	})
 	return callers
+}
+
+// concealed has a hash for each name that was too long to keep. It may be a secret, so not even its start is stored.
+func (f figures) concealed() figures {
+	hidden := make(figures, len(f))
+	for of, n := range f {
+		if of.Clipped {
+			attribute, _, _ := strings.Cut(of.Subject, "=")
+			sum := sha256.Sum256([]byte(of.Subject))
+			of.Subject = attribute + "=#" + hex.EncodeToString(sum[:6]) + "…"
+		}
+		hidden[of] += n
+	}
+	return hidden
 }
 
 // trimmed keeps the n commonest callers of each outcome. The most that one of the rest had is added to the slack.

@@ -184,6 +184,17 @@ func TestAReportThatIsRepeatedCountsOnce(t *testing.T) {
 	equal(t, "total", a.view().Traffic.Total, counts{Allowed: 4})
 }
 
+func TestALongNameIsNotStored(t *testing.T) {
+	f := &rigs{t: t, url: redistest.Start(t).URL()}
+	a := f.start("a", quotaPolicy)
+	a.send(11, strings.Repeat("s3cret", 50), "free")
+	f.pass(lag + 1)
+	v := a.view()
+	if shown := encode(v); len(v.Traffic.Refused.Callers) != 1 || strings.Contains(shown, "s3cret") {
+		t.Errorf("the fleet has %+v and %+v", v.Traffic.Refused, v.Closest)
+	}
+}
+
 func TestWhileRedisIsAway(t *testing.T) {
 	server := redistest.Start(t)
 	f := &rigs{t: t, url: server.URL()}

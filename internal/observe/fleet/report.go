@@ -87,7 +87,7 @@ func (m *Monitor) send(ctx context.Context, now time.Time, s status, end int64) 
 	var seconds []reportedSecond
 	for second := max(r.next, end-MaxSeconds); second < end; second++ {
 		if f := m.history.figuresAt(second); len(f) > 0 {
-			seconds = append(seconds, reportedSecond{second, first + second, f.trimmed(reportedCallers)})
+			seconds = append(seconds, reportedSecond{second, first + second, f.concealed().trimmed(reportedCallers)})
 		}
 	}
 	for chunk := range slices.Chunk(seconds, secondsPerScript) {
