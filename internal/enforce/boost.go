@@ -47,6 +47,13 @@ type BoostUsage struct {
 // BoostStart asks for a boost. An empty Limit stands for the only one that the subject can boost.
 type BoostStart struct{ Limit, By, Reason string }
 
+// BoostCount is a subject's count of the month's boosts, just after it has started one.
+type BoostCount struct {
+	Op         count.Op
+	Used       int64
+	Time, Ends time.Time
+}
+
 // Boosts reads a subject's boosts, after it has started one if start is not nil.
 func (e *Enforcer) Boosts(ctx context.Context, query Query, start *BoostStart) (*Boosts, *problem.Error) {
 	ev, _, err := e.countersOf(query)
@@ -197,6 +204,11 @@ func (ev *evaluation) spendBoost(ctx context.Context, b boostable, start *BoostS
 		return err
 	}
 	ev.overrides = e.overridesOf(e.current.Load())
+	for _, o := range *e.observers.Load() {
+		if o.Boosted != nil {
+			o.Boosted(ctx, BoostCount{Op: allowance, Used: spent.Used, Time: now, Ends: ev.renewal(allowance)})
+		}
+	}
 	return nil
 }
 

@@ -28,6 +28,8 @@ type Observer struct {
 	Used func(Use)
 	// Reset is told after Used has been told what a reset forgave. The operator waits for it.
 	Reset func(context.Context)
+	// Boosted is told of each boost that has started. Whoever started it waits.
+	Boosted func(context.Context, BoostCount)
 
 	// Reloaded is told of each policy that replaces another, and Closed of the end. Both run under the enforcer's lock.
 	Reloaded func(*policy.Policy)

@@ -39,6 +39,11 @@ func (r *Record) startRebuilder(ctx context.Context, e *enforce.Enforcer) {
 		defer cancel()
 		_ = r.Ledger.Flush(ctx) // the job that writes tries again
 	}})
+	e.Observe(enforce.Observer{Boosted: func(ctx context.Context, b enforce.BoostCount) {
+		if err := r.noteBoost(ctx, b); err != nil {
+			e.Logger().Warn("a boost's count was not recorded, and would be lost with Redis's data", "error", err)
+		}
+	}})
 	ctx, cancel := context.WithTimeout(ctx, firstRebuildTimeout)
 	defer cancel()
 	_ = r.rebuilder.Run(ctx) // the job tries again, and logs a failure
@@ -48,6 +53,9 @@ func (r *Record) startRebuilder(ctx context.Context, e *enforce.Enforcer) {
 // eachCount gives each the counts that Redis should hold now.
 func (r *Record) eachCount(ctx context.Context, e *enforce.Enforcer, each func(redis.Recorded) error) error {
 	if err := r.Ledger.Flush(ctx); err != nil {
+		return err
+	}
+	if err := r.eachBoostCount(ctx, e.Now(), each); err != nil {
 		return err
 	}
 	return r.Ledger.Counts(ctx, e.Now(), func(p ledger.Period) error {
