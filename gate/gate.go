@@ -69,7 +69,7 @@ func (g *Gate) Handler(next http.Handler) http.Handler {
 
 // AdminHandler returns the admin API and the dashboard, as the weir command serves them at --admin, so that
 // weir override, weir usage and weir reset work on this gate. Their callers must send token, which cannot be empty.
-// Tenants, keys and reports need a record: [WithDataDir] with no store, or [WithDatabase].
+// Tenants, keys and reports need a record: [WithDataDir] with no store, or [WithDatabase] with a store.
 //
 // With [WithStore], the program is from then on an instance in the dashboard of its fleet, under its host's name.
 //

@@ -26,7 +26,7 @@ var (
 func (l *Ledger) Charge(
 	ctx context.Context, id string, c *enforce.OutsideCharge, timed bool, note func(*database.Tx) error,
 ) (repeated bool, err error) {
-	e := entryOf(&sum{Use: c.Use})
+	e := entryOf(&c.Use, totalsOf(&c.Use))
 	now := l.clock.Now()
 	var happened int64
 	if timed {

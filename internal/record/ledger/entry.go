@@ -7,6 +7,7 @@ import (
 
 	"github.com/weir/weir/internal/count/algo"
 	"github.com/weir/weir/internal/database"
+	"github.com/weir/weir/internal/enforce"
 	"github.com/weir/weir/internal/money"
 )
 
@@ -79,6 +80,17 @@ type totals struct {
 	OutputTokens int64 `json:"output_tokens,omitempty"`
 }
 
+func totalsOf(u *enforce.Use) totals {
+	t := totals{
+		Used: u.Amount, Uncounted: u.Uncounted, Included: u.Included, TopUps: u.TopUps, Size: u.Rule.Size,
+		Last: u.Time.Unix(), SettlesBy: u.SettlesBy, InputTokens: u.InputTokens, OutputTokens: u.OutputTokens,
+	}
+	if u.Refused {
+		t.Refused = 1
+	}
+	return t
+}
+
 func (t *totals) add(other totals) {
 	t.Used = plus(t.Used, other.Used)
 	t.Uncounted = plus(t.Uncounted, other.Uncounted)
@@ -94,7 +106,7 @@ func (t *totals) add(other totals) {
 
 var months = algo.Calendar{Period: algo.Month, Zone: time.UTC, StartDay: 1}
 
-func entryOf(s *sum) entry {
+func entryOf(s *enforce.Use, total totals) entry {
 	calendar := s.Rule.Calendar
 	e := entry{
 		entryKey{
@@ -105,11 +117,7 @@ func entryOf(s *sum) entry {
 			Period: calendar.Period.String(), Zone: calendar.Zone.String(), StartDay: calendar.StartDay,
 			Model: storedName(s.Model), Region: s.Region,
 		},
-		totals{
-			Used: s.Amount, Uncounted: s.Uncounted, Refused: s.refused,
-			Included: s.Included, TopUps: s.TopUps, Size: s.Rule.Size, Last: s.Time.Unix(), SettlesBy: s.SettlesBy,
-			InputTokens: s.InputTokens, OutputTokens: s.OutputTokens,
-		},
+		total,
 	}
 	if s.Regional {
 		e.Counter += regionMark + s.Region

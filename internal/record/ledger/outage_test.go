@@ -164,7 +164,8 @@ func TestAJournalIsRewrittenOnceItOutgrowsItsBatch(t *testing.T) {
 		t.Fatal(err)
 	}
 	b := &batch{writer: "W", number: 1, entries: map[entryKey]totals{}}
-	added := slices.Repeat([]entry{entryOf(&sum{Use: testUse("acme")})}, spareLines+3)
+	use := testUse("acme")
+	added := slices.Repeat([]entry{entryOf(&use, totalsOf(&use))}, spareLines+3)
 	for range 2 {
 		for _, e := range added {
 			b.add(e)

@@ -40,8 +40,8 @@ type sumKey struct {
 }
 
 type sum struct {
-	enforce.Use // with the totals, and the latest time
-	refused     int64
+	first enforce.Use // for what its key stands for
+	totals
 }
 
 var shardSeed = maphash.MakeSeed()
@@ -73,24 +73,9 @@ func (s *sums) add(u enforce.Use) {
 		}
 		i = len(sh.sums)
 		sh.index[key] = i
-		sh.sums = append(sh.sums, sum{Use: u})
+		sh.sums = append(sh.sums, sum{first: u})
 	}
-	total := &sh.sums[i]
-	if found {
-		total.Amount = plus(total.Amount, u.Amount)
-		total.Uncounted = plus(total.Uncounted, u.Uncounted)
-		total.InputTokens = plus(total.InputTokens, u.InputTokens)
-		total.OutputTokens = plus(total.OutputTokens, u.OutputTokens)
-		total.Included = max(total.Included, u.Included)
-		total.TopUps = max(total.TopUps, u.TopUps)
-		total.SettlesBy = max(total.SettlesBy, u.SettlesBy)
-		if u.Time.After(total.Time) {
-			total.Time = u.Time
-		}
-	}
-	if u.Refused {
-		total.refused++
-	}
+	sh.sums[i].add(totalsOf(&u))
 }
 
 // drain empties the sums, and returns what they held.
@@ -99,7 +84,7 @@ func (s *sums) drain() (entries []entry) {
 	for i := range s.shards {
 		taken = s.shards[i].take(taken[:0])
 		for k := range taken {
-			entries = append(entries, entryOf(&taken[k]))
+			entries = append(entries, entryOf(&taken[k].first, taken[k].totals))
 		}
 	}
 	return entries

@@ -2,10 +2,8 @@ package boltstate
 
 import (
 	"bytes"
-	"compress/gzip"
 	"encoding/binary"
 	"errors"
-	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -23,17 +21,6 @@ import (
 var must = statetest.Must
 
 const samplePageSize = 4096
-
-func sampleFile(t *testing.T) []byte {
-	t.Helper()
-	packed, err := os.ReadFile("testdata/weir-v1.db.gz")
-	must(t, err)
-	reader, err := gzip.NewReader(bytes.NewReader(packed))
-	must(t, err)
-	data, err := io.ReadAll(reader)
-	must(t, err)
-	return data
-}
 
 func fileWith(t *testing.T, data []byte) string {
 	t.Helper()
@@ -62,7 +49,7 @@ func readBytes(t *testing.T, data []byte) (file *File, refusal string) {
 
 // withVersion returns the sample after one more commit, which gives it this version.
 func withVersion(t *testing.T, version string) []byte {
-	path := fileWith(t, sampleFile(t))
+	path := fileWith(t, statetest.SampleFile(t))
 	db, err := bbolt.Open(path, 0o600, nil)
 	must(t, err)
 	must(t, db.Update(func(tx *bbolt.Tx) error {
@@ -79,7 +66,7 @@ func withVersion(t *testing.T, version string) []byte {
 }
 
 func TestFileInUseIsRefused(t *testing.T) {
-	path := fileWith(t, sampleFile(t))
+	path := fileWith(t, statetest.SampleFile(t))
 	db, err := bbolt.Open(path, 0o600, nil)
 	must(t, err)
 	defer db.Close()
@@ -89,7 +76,7 @@ func TestFileInUseIsRefused(t *testing.T) {
 }
 
 func TestDamagedOrNewerFileIsRefusedAndLeftAlone(t *testing.T) {
-	sample := sampleFile(t)
+	sample := statetest.SampleFile(t)
 	if _, why := readBytes(t, withVersion(t, "99")); !strings.Contains(why, "newer release") {
 		t.Errorf("newer: %q", why)
 	}
@@ -116,7 +103,7 @@ type damager struct {
 }
 
 func newDamager(t *testing.T) damager {
-	want, why := readBytes(t, sampleFile(t))
+	want, why := readBytes(t, statetest.SampleFile(t))
 	if why != "" {
 		t.Fatal(why)
 	}

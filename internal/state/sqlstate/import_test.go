@@ -2,8 +2,6 @@ package sqlstate
 
 import (
 	"bytes"
-	"compress/gzip"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,17 +14,6 @@ import (
 	"github.com/weir/weir/internal/testkit/dbtest"
 	"github.com/weir/weir/internal/testkit/statetest"
 )
-
-func sampleFile(t *testing.T) []byte {
-	t.Helper()
-	packed, err := os.ReadFile("../boltstate/testdata/weir-v1.db.gz")
-	must(t, err)
-	reader, err := gzip.NewReader(bytes.NewReader(packed))
-	must(t, err)
-	data, err := io.ReadAll(reader)
-	must(t, err)
-	return data
-}
 
 func wantSample(t *testing.T, i instance) {
 	t.Helper()
@@ -69,30 +56,30 @@ func wantRefusal(t *testing.T, db *database.DB, dir, cause string) {
 }
 
 func TestWeirDBIsImportedWholeAndSetAside(t *testing.T) {
-	dir, path := oldDir(t, sampleFile(t))
+	dir, path := oldDir(t, statetest.SampleFile(t))
 	for range 2 {
 		i := start(t, dir, new(statetest.Clock))
 		wantSample(t, i)
 		wantSample(t, start(t, i.killed(t), new(statetest.Clock)))
 		wantFile(t, path, nil)
-		wantFile(t, path+".imported", sampleFile(t))
+		wantFile(t, path+".imported", statetest.SampleFile(t))
 		must(t, i.stop())
 	}
 }
 
 func TestImportThatEndsBeforeItsCommitLeavesNothingAndIsDoneAgain(t *testing.T) {
-	dir, path := oldDir(t, sampleFile(t))
+	dir, path := oldDir(t, statetest.SampleFile(t))
 	db := dbtest.Open(t, database.Config{Dir: dir})
 	execute(t, db, `INSERT INTO weir_audit (serial, record) VALUES (0, '{}')`) // in the way of the import's last row
 	wantRefusal(t, db, dir, "weir_audit")
-	wantFile(t, path, sampleFile(t))
+	wantFile(t, path, statetest.SampleFile(t))
 	execute(t, db, `DELETE FROM weir_audit WHERE serial = 0`)
 	must(t, db.Close())
 	wantSample(t, start(t, dir, new(statetest.Clock)))
 }
 
 func TestCrashBetweenTheCommitAndTheRenameImportsNothingTwice(t *testing.T) {
-	dir, path := oldDir(t, sampleFile(t))
+	dir, path := oldDir(t, statetest.SampleFile(t))
 	i := start(t, dir, new(statetest.Clock))
 	must(t, os.Rename(path+".imported", path))
 	dir = i.killed(t)
@@ -116,7 +103,7 @@ func TestWeirDBThatCannotBeImportedStopsTheStart(t *testing.T) {
 	must(t, os.Remove(path))
 	statetest.OpenIdle(t, state.Config{Backend: NewData(db, dir)})
 
-	must(t, os.WriteFile(path, sampleFile(t), 0o600))
+	must(t, os.WriteFile(path, statetest.SampleFile(t), 0o600))
 	wantRefusal(t, db, dir, "cannot be merged")
-	wantFile(t, path, sampleFile(t))
+	wantFile(t, path, statetest.SampleFile(t))
 }

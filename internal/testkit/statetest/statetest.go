@@ -2,10 +2,15 @@
 package statetest
 
 import (
+	"bytes"
+	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"reflect"
 	"strings"
 	"sync/atomic"
@@ -14,6 +19,7 @@ import (
 
 	"github.com/weir/weir/internal/policy"
 	"github.com/weir/weir/internal/state"
+	"github.com/weir/weir/internal/testkit/testenv"
 )
 
 // Noon is when each Clock starts.
@@ -89,6 +95,18 @@ func WantListed(t *testing.T, want string, fleets ...*state.Fleet) {
 var sampleOverride = state.Override{
 	Limit: "api", Subject: "tenant=acme", Numbers: policy.Numbers{Rate: "5000/min", Burst: "1000"},
 	Reason: "launch", By: "ops", Created: Noon, Starts: Noon.Add(time.Hour), Expires: Noon.Add(48 * time.Hour),
+}
+
+// SampleFile returns a weir.db as an earlier release wrote it.
+func SampleFile(t *testing.T) []byte {
+	t.Helper()
+	packed, err := os.ReadFile(filepath.Join(testenv.Root(t), "internal/state/boltstate/testdata/weir-v1.db.gz"))
+	Must(t, err)
+	reader, err := gzip.NewReader(bytes.NewReader(packed))
+	Must(t, err)
+	data, err := io.ReadAll(reader)
+	Must(t, err)
+	return data
 }
 
 // WantSample checks that f has just the override that the samples in testdata hold.
