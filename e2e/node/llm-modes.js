@@ -1,4 +1,5 @@
 // Calls a model in each mode, as a tenant of that mode's name, and prints the text that came back.
+import { rejects } from "node:assert/strict";
 import { clients, hello, inParallel, keyOf, messages } from "./llm-clients.js";
 
 const [url] = process.argv.slice(2);
@@ -41,6 +42,7 @@ const modes = {
     (await openai.responses.create({ ...response, background: true }, { headers: { "X-Test-Id": "resp_2" } })).status,
   async "responses-fetched"({ openai }) {
     const { id } = await openai.responses.create({ ...response, background: true });
+    await rejects(clients(url, "chat").openai.responses.retrieve(id), { status: 403, code: "not_your_object" });
     return (await openai.responses.retrieve(id)).output_text;
   },
   embeddings: async ({ openai }) =>

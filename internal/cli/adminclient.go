@@ -46,12 +46,16 @@ func withAdminClient(cmd *cobra.Command, run func(*adminClient) error, required 
 	f := cmd.Flags()
 	f.SortFlags = false
 	f.VisitAll(func(flag *pflag.Flag) { c.fields = append(c.fields, flag) })
+	addTenantFlag(cmd)
 	parsedVar(f, &c.server, parseAdminURL, "admin", defaultAdmin, "the admin `ADDRESS` or URL of any one instance")
 	parsedVar(f, &c.token, parseToken, "token", "", "the `SECRET` of one of the instance's tokens")
 	c.addTLSFlags()
 	addJSONFlag(cmd)
 	cmd.Args = noArguments
 	cmd.RunE = func(*cobra.Command, []string) error {
+		if err := readTenantFlag(cmd); err != nil {
+			return err
+		}
 		missing := slices.DeleteFunc(slices.Clone(required), func(name string) bool { return hasValue(f, name) })
 		if len(missing) > 0 {
 			return wrongCall(cmd, "%s needs --%s", cmd.Name(), strings.Join(missing, " and --"))

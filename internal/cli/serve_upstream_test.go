@@ -18,7 +18,8 @@ func startNamed(t *testing.T, name string) string {
 
 func TestRoutesHaveTheirOwnUpstreamsAndNeverTheKey(t *testing.T) {
 	routes := func(upstream string) string {
-		return roomyPolicy + "routes:\n  all: /\n  files: {match: /files/, upstream: " + upstream + "}\n"
+		return roomyPolicy + "routes:\n  all: {match: /, shared_account: true}\n" +
+			"  files: {match: /files/, upstream: " + upstream + "}\n"
 	}
 	e := startEdge(t, routes(startNamed(t, "first")), "--upstream", startNamed(t, "provider"), "--upstream-key", "sk")
 	for path, want := range map[string]string{

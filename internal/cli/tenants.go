@@ -36,7 +36,12 @@ func withArgument(cmd *cobra.Command, what string) *cobra.Command {
 	return cmd
 }
 
-func (c *adminClient) argument() string { return c.Flags().Arg(0) }
+func (c *adminClient) argument() string {
+	if c.Flags().NArg() == 0 {
+		return flagText(c.Command, "tenant") // see withTenantArgument
+	}
+	return c.Flags().Arg(0)
+}
 
 func tenantPath(name string) string { return "/v1/tenants/" + url.PathEscape(name) }
 
@@ -54,10 +59,11 @@ Every instance has the change within a second.`,
 	f.String("timezone", "", "the time `ZONE` of its quotas, such as Europe/Paris")
 	f.String("created", "", "the `DATE` or time from which its age is counted (default: when it is first set)")
 	f.String("spend", "", "the `AMOUNT` that it has paid in all")
+	f.Bool("restore", false, "bring back a deleted tenant, with its plan, spend, usage and grants")
 	addAuditFlags(cmd)
 	withAdminClient(cmd, setTenant)
 	f.StringArray("attribute", nil, "an attribute, as `NAME=VALUE`; may be repeated")
-	return withArgument(cmd, "the tenant's name")
+	return withTenantArgument(cmd)
 }
 
 func setTenant(c *adminClient) error {
@@ -149,14 +155,14 @@ func eachPage[T any](c *adminClient, path string, members map[string]any, take f
 func newTenantsShow() *cobra.Command {
 	cmd := &cobra.Command{Use: "show TENANT", Short: "Show one tenant", Example: "  weir tenants show acme"}
 	withAdminClient(cmd, func(c *adminClient) error { return c.sendTenant(http.MethodGet, "", nil) })
-	return withArgument(cmd, "the tenant's name")
+	return withTenantArgument(cmd)
 }
 
 func newTenantsDelete() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "delete TENANT",
 		Short:   "Delete a tenant, and revoke its keys",
-		Long:    "Delete keeps the tenant's counts, overrides and history of usage.",
+		Long:    "Delete keeps the tenant's counts, overrides, grants and usage, so no other tenant can have its name.",
 		Example: `  weir tenants delete acme --reason "account closed"`,
 	}
 	addAuditFlags(cmd)
@@ -168,7 +174,7 @@ func newTenantsDelete() *cobra.Command {
 			c.Printf("Deleted %s, and revoked its keys.\n", printable(c.argument()))
 		})
 	})
-	return withArgument(cmd, "the tenant's name")
+	return withTenantArgument(cmd)
 }
 
 func newTenantsPay() *cobra.Command {
@@ -184,5 +190,5 @@ func newTenantsPay() *cobra.Command {
 	withAdminClient(cmd, func(c *adminClient) error {
 		return c.sendTenant(http.MethodPost, "/payments", c.members())
 	}, "id", "amount")
-	return withArgument(cmd, "the tenant's name")
+	return withTenantArgument(cmd)
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/spf13/cobra"
+
 	"github.com/weir/weir/internal/caller"
 	"github.com/weir/weir/internal/enforce"
 	"github.com/weir/weir/internal/front/admin"
@@ -73,7 +75,9 @@ func TestImportedKeysHaveTheSameCallers(t *testing.T) {
 
 	wantRun(t, "keys revoke "+caller.KeyID("k1"), 0, "^Revoked")
 	wantRun(t, "tenants delete globex", 0, "^Deleted")
-	wantRun(t, "tenants set acme --plan free", 0, "acme +free +15 ")
+	wantRun(t, "tenants set --tenant globex", 2, "was deleted")
+	wantRun(t, "tenants set --tenant acme --plan free", 0, "acme +free +15 ")
+	wantRun(t, "usage --tenant acme --json", 0, `"tenant=acme"`)
 	wantRun(t, "tenants import keys.csv", 0, `^Added 0 tenants and 0 keys. Keys that the record already had: 5`)
 	for _, header := range []string{"File", "Record"} {
 		if got := describeKeyHolder(t, e, header, "k1") + describeKeyHolder(t, e, header, "k3"); got != "" {
@@ -125,4 +129,18 @@ func TestKeysInTheRecord(t *testing.T) {
 	wantRun(t, "keys add --tenant acme --user al --name ci --lasts 1d", 0, `^weir_\w+\n\|Added the key.*It expires`)
 	wantRun(t, "keys list --tenant acme --user al", 0, `acme +al +ci +active`)
 	wantRun(t, "keys rotate weir_s3cret", 2, "takes one id")
+}
+
+func TestEveryCommandThatNamesASubjectTakesTenant(t *testing.T) {
+	var check func(*cobra.Command)
+	check = func(cmd *cobra.Command) {
+		f := cmd.Flags()
+		if (f.Lookup("subject") != nil || strings.Contains(cmd.Use, "TENANT")) && f.Lookup("tenant") == nil {
+			t.Errorf("%s lacks --tenant", cmd.CommandPath())
+		}
+		for _, below := range cmd.Commands() {
+			check(below)
+		}
+	}
+	check(newRoot())
 }

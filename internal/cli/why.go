@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/weir/weir/internal/enforce"
 	"github.com/weir/weir/internal/record/refusals"
 )
 
@@ -25,9 +24,9 @@ const (
 )
 
 type whyCommand struct {
-	id, tenant, subject string
-	at, from, to        string
-	zone                *time.Location // in which times are shown
+	id, subject  string
+	at, from, to string
+	zone         *time.Location // in which times are shown
 }
 
 func newWhy() *cobra.Command {
@@ -44,7 +43,6 @@ If it finds nothing, the exit code is 1.`,
   weir why --subject ip=192.0.2.1 --from "2h ago" --json`,
 	}
 	f := cmd.Flags()
-	f.StringVar(&c.tenant, "tenant", "", "the tenant's `NAME`")
 	f.StringVar(&c.subject, "subject", "", "a `SUBJECT` of tenant, user, key or ip, such as tenant=acme,user=7")
 	f.StringVar(&c.at, "at", "", "the minute of this `TIME`; if it had no refusal, five minutes each side")
 	f.StringVar(&c.from, "from", "", "the earliest `TIME`")
@@ -61,13 +59,8 @@ If it finds nothing, the exit code is 1.`,
 }
 
 func (c *whyCommand) run(client *adminClient) error {
-	switch {
-	case c.tenant != "" && c.subject != "":
-		return wrongCall(client.Command, "give --tenant or --subject, and not both")
-	case c.at != "" && c.from+c.to != "":
+	if c.at != "" && c.from+c.to != "" {
 		return wrongCall(client.Command, "give --at, or --from and --to, and not both")
-	case c.tenant != "":
-		c.subject = enforce.Subject{Tenant: c.tenant}.String()
 	}
 	from, to, err := c.period(client.Flags(), time.Now())
 	if err != nil {

@@ -80,7 +80,7 @@ func TestWhy(t *testing.T) {
 	}
 	dropped := send()
 
-	wantRun(t, "why theirs", 0, `^Request theirs was refused at .*got 429.*"api" \(1/h.*had used 1 of 1.*again in 1h`)
+	wantRun(t, "why theirs", 0, `^Request theirs was refused at .*got 429.*"api" \(1/h.*had used 1 of 1.*again in 1 h`)
 	wantRun(t, "why "+dropped, 0,
 		`^That request was refused at .*not kept.*neighbours.*had used 1 of 1.*tenant=acme +api +\w+ +32 +20`)
 	wantRun(t, "why allowed", 1, `^\|No refusal with that id.*add --tenant and --at`)

@@ -36,7 +36,7 @@ var tenantFields = []string{"plan", "attributes", "billing_day", "timezone", "cr
 
 // tenantPaths returns the endpoints of tenants and their keys.
 func (a *api) tenantPaths() map[string]problem.Methods {
-	change := slices.Concat(tenantFields, []string{"reason", "by"})
+	change := slices.Concat(tenantFields, []string{"restore", "reason", "by"})
 	return map[string]problem.Methods{
 		"/v1/tenants": {http.MethodGet: endpoint(a.listTenants, "search", "cursor", "count")},
 		"/v1/tenants/{tenant}": {
@@ -133,7 +133,11 @@ func (a *api) setTenant(ctx context.Context, in input, replace bool) (*tenants.T
 		return nil, wrong
 	}
 	change.Replace = replace
-	tenant, err := a.audited(in, tenantFields...).Set(ctx, a.enforcer.Policy(), change)
+	if change.Restore, wrong = in.boolean("restore"); wrong != nil {
+		return nil, wrong
+	}
+	store := a.audited(in, slices.Concat(tenantFields, []string{"restore"})...)
+	tenant, err := store.Set(ctx, a.enforcer.Policy(), change)
 	return tenant, tenantError(err)
 }
 

@@ -1369,6 +1369,7 @@ components:
         timezone: {type: string, nullable: true, example: Europe/Paris}
         created: {type: string, description: "A date or a time, from which its age is counted."}
         spend: {$ref: "#/components/schemas/Spend"}
+        restore: {type: boolean, description: "Bring back a deleted tenant. Without it, its name gets 409 `tenant_deleted`."}
         reason: {type: string}
         by: {$ref: "#/components/schemas/By"}
     Tenant:

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/weir/weir/internal/count/algo"
 	"github.com/weir/weir/internal/enforce"
+	"github.com/weir/weir/internal/web/wire"
 )
 
 // explain tells the refusal in sentences, for somebody who has a customer to answer.
@@ -34,7 +34,7 @@ func (r *Refusal) explain() []string {
 		}
 	}
 	if len(r.Limits) > 0 && r.RetryAfter > 0 {
-		lines = append(lines, fmt.Sprintf("The caller was told to try again in %v.", time.Duration(r.RetryAfter)*time.Second))
+		lines = append(lines, "The caller was told to try again in "+wire.Roughly(r.RetryAfter)+".")
 	}
 	if len(passed) > 0 {
 		lines = append(lines, "Not the cause: "+strings.Join(passed, ", and ")+".")

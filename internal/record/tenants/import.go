@@ -169,7 +169,7 @@ func (b *Batch) changedTenants(tx *database.Tx, keys []*keyRow, now time.Time, d
 	changed := map[string]*tenantRow{}
 	for _, c := range changes {
 		before := stored[c.Tenant]
-		if before != nil && b.KeepTenants {
+		if before != nil && before.deleted == 0 && b.KeepTenants {
 			continue
 		}
 		after, err := c.applyTo(before, now)

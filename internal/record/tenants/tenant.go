@@ -37,6 +37,7 @@ type Change struct {
 	Plan       *string
 	Attributes map[string]string // with billing_day and timezone; an empty value removes one
 	Replace    bool              // the tenant's other attributes are removed, but for those two
+	Restore    bool              // the name may be that of a deleted tenant
 	Created    time.Time
 	Spend      *policy.Spend
 	Line       int // of an import's file
@@ -48,6 +49,7 @@ type tenantRow struct {
 	attributes attributes
 	created    int64
 	spend      policy.Spend
+	deleted    int64 // only readTenants returns such a row
 }
 
 const selectTenants = `SELECT name, plan, attributes, created, spend FROM weir_tenants WHERE deleted = 0 AND `
@@ -190,8 +192,14 @@ func (c *Change) check(checker *checker, now time.Time) error {
 // applyTo returns a changed copy of a row, which is nil for a tenant that is new.
 func (c *Change) applyTo(before *tenantRow, now time.Time) (*tenantRow, error) {
 	t := &tenantRow{name: c.Tenant, attributes: attributes{}, created: now.Unix()}
+	if before != nil && before.deleted != 0 && !c.Restore {
+		return nil, problem.New(http.StatusConflict, "tenant_deleted",
+			"The tenant %q was deleted, and its usage, grants and overrides stay with its name. Give a new customer "+
+				`another name. To bring this one back, use weir tenants set --restore, or "restore": true.`, c.Tenant)
+	}
 	if before != nil {
 		*t = *before
+		t.deleted = 0
 		t.attributes = maps.Clone(before.attributes)
 	}
 	if c.Plan != nil {
@@ -225,11 +233,13 @@ func eachAmong(tx *database.Tx, query string, values []any, row func(*database.R
 	return nil
 }
 
+// readTenants returns the deleted ones too.
 func readTenants(tx *database.Tx, names []any) (map[string]*tenantRow, error) {
 	stored := map[string]*tenantRow{}
-	return stored, eachAmong(tx, selectTenants+`name IN`, names, func(rows *database.Rows) error {
+	const query = `SELECT name, plan, attributes, created, spend, deleted FROM weir_tenants WHERE name IN`
+	return stored, eachAmong(tx, query, names, func(rows *database.Rows) error {
 		t := new(tenantRow)
-		err := rows.Scan(t.columns()...)
+		err := rows.Scan(append(t.columns(), &t.deleted)...)
 		stored[t.name] = t
 		return err
 	})

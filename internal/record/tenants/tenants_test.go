@@ -2,6 +2,7 @@ package tenants
 
 import (
 	"fmt"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -97,10 +98,23 @@ func TestEveryCopyAgrees(t *testing.T) {
 		}
 		_, err = s.Delete(ctx, "a/é")
 		must(t, err)
+		_, bySet := s.Set(ctx, p, Change{Tenant: "a/é"})
+		_, byRow := s.Import(ctx, p, Batch{Tenants: []Change{{Tenant: "a/é"}}})
+		_, byKey := s.Import(ctx, p, Batch{KeepTenants: true, Keys: []ImportedKey{
+			{SHA256: fmt.Sprintf("%x", keyfile.Hash("new")), Tenant: "a/é"},
+		}})
+		for _, err := range []error{bySet, byRow, byKey} {
+			if !strings.Contains(fmt.Sprint(err), "was deleted") {
+				t.Errorf("a deleted tenant's name was used again, with %v", err)
+			}
+		}
+		if back, err := s.Set(ctx, p, Change{Tenant: "a/é", Restore: true}); err != nil || back.Spend != 5 {
+			t.Errorf("the restored tenant is %+v, %v", back, err)
+		}
 		done, err := s.Import(ctx, p, Batch{Tenants: []Change{{Tenant: "a/é"}}, Keys: []ImportedKey{
 			{SHA256: fmt.Sprintf("%x", keyfile.Hash("old")), Tenant: "b", Plan: "pro", Attributes: map[string]string{"x": "1"}},
 		}})
-		if err != nil || *done != (Imported{TenantsAdded: 2, KeysAdded: 1}) {
+		if err != nil || *done != (Imported{TenantsAdded: 1, KeysAdded: 1}) {
 			t.Errorf("the import gave %+v, %v", done, err)
 		}
 		want(last.Secret, "") // it does not return with its tenant

@@ -40,7 +40,7 @@ func (p Provider) Adapt(r Refusal) Refusal {
 	if p == 0 || r.RetryAfter <= longestSleep {
 		return r
 	}
-	r.Detail = strings.Replace(r.Detail, fmt.Sprintf(" in %d s.", r.RetryAfter), " in "+roughly(r.RetryAfter)+".", 1)
+	r.Detail = strings.Replace(r.Detail, fmt.Sprintf(" in %d s.", r.RetryAfter), " in "+Roughly(r.RetryAfter)+".", 1)
 	// Google's SDKs go by the status alone. This is the one that Gemini gives when a project's credit is spent.
 	if p == Gemini && r.Code == "quota_exceeded" && r.Status == http.StatusTooManyRequests {
 		r.Status = http.StatusPaymentRequired
@@ -48,11 +48,13 @@ func (p Provider) Adapt(r Refusal) Refusal {
 	return r
 }
 
-// roughly writes a wait of over a minute in two units at most, rounded up.
-func roughly(seconds int64) string {
+// Roughly writes a wait in two units at most, rounded up.
+func Roughly(seconds int64) string {
 	minutes := (seconds + 59) / 60
 	hours := (minutes + 59) / 60
 	switch {
+	case seconds <= 60:
+		return fmt.Sprintf("%d s", seconds)
 	case minutes < 60:
 		return fmt.Sprintf("%d min", minutes)
 	case hours < 48:
