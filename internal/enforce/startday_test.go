@@ -28,11 +28,11 @@ func TestTheNextPeriodFollowsANewBillingDay(t *testing.T) {
 		r.wantPassed(11, http.StatusOK, 10)
 		r.wantRefusedFor(fromNoonUntil(time.February, 17))
 		r.billOn("29.0")
-		r.wantRefusedFor(fromNoonUntil(time.January, 29))
+		r.wantRefusedFor(fromNoonUntil(time.February, 17))
 		r.wantUsage("10 of 10") // though the operator's subject has no billing day
-		r.wait(fromNoonUntil(time.January, 29))
+		r.wait(fromNoonUntil(time.February, 17))
 		r.wantPassed(11, http.StatusOK, 10)
-		r.wantRefusedFor(30 * 24 * time.Hour) // February has no 29th
+		r.wantRefusedFor(fromNoonUntil(time.March, 29) - fromNoonUntil(time.February, 17))
 	})
 }
 

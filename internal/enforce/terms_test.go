@@ -167,23 +167,29 @@ func TestOnlyATenantInTheRecordMovesAQuotaThatDoesNotSaySo(t *testing.T) {
 	}
 }
 
-func TestANewZoneOrDayHandsOutNoFreshPeriod(t *testing.T) {
+func TestANewZoneOrDayHandsOutNoShortPeriod(t *testing.T) {
 	first := fromNoonUntil(time.February, 1)
 	for change, until := range map[string]time.Duration{
-		"timezone=America/New_York": first + 5*time.Hour, // or five hours would have a month's quota
-		"timezone=Asia/Tokyo":       first,
-		"billing_day=21":            first,
-		"billing_day=5":             fromNoonUntil(time.February, 5),
+		"timezone=America/New_York": fromNoonUntil(time.March, 1) + 5*time.Hour, // or five hours would have a month's quota
+		"timezone=Asia/Tokyo":       fromNoonUntil(time.March, 1) - 9*time.Hour,
+		"billing_day=21":            fromNoonUntil(time.March, 21),
+		"billing_day=5":             fromNoonUntil(time.March, 5),
+		"billing_day=25":            fromNoonUntil(time.February, 25),
 	} {
-		onEachStore(t, "limits: {a: {quota: 3/month}}", func(r *tenantRig) {
-			r.caller.InRecord = true
-			r.wantPassed(4, http.StatusOK, 3)
-			r.has(change)
-			r.wantRefusedFor(until)
-			r.wait(until - time.Second)
-			r.wantPassed(1, http.StatusOK, 0)
-			r.wait(time.Second)
-			r.wantPassed(4, http.StatusOK, 3)
-		})
+		for _, callsMeanwhile := range []bool{true, false} {
+			onEachStore(t, "limits: {a: {quota: 3/month}}", func(r *tenantRig) {
+				r.caller.InRecord = true
+				r.wantPassed(4, http.StatusOK, 3)
+				r.has(change)
+				if callsMeanwhile {
+					r.wantRefusedFor(first)
+				}
+				r.wait(first + time.Hour)
+				r.wantPassed(4, http.StatusOK, 3)
+				r.wantRefusedFor(until - first - time.Hour)
+				r.wait(until - first - time.Hour)
+				r.wantPassed(4, http.StatusOK, 3)
+			})
+		}
 	}
 }

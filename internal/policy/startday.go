@@ -88,11 +88,7 @@ func (t *Tier) fillCalendar(c *algo.Calendar, key callersKey) error {
 			c.Zone = zone
 		}
 	}
-	// start_day alone, on a week or a month, is documented to end a period on the new day even if that is sooner.
-	if key.inRecord || names.Timezone != "" || c.Period == algo.Year {
-		c.CallersOwn = false
-		c.Stretches = names.StartDay != "" || names.Timezone != ""
-	}
+	c.MayChange = names.hasCalendar()
 	return errors.Join(errs...)
 }
 
@@ -112,7 +108,6 @@ func (t *Tier) fillStartDay(c *algo.Calendar, text string) error {
 			quote(text), c.Period, daysIn[c.Period])
 	}
 	c.StartDay = day
-	c.CallersOwn = true
 	return nil
 }
 

@@ -29,6 +29,8 @@ func (t *Terms) IsZero() bool {
 	return t.Amount == "" && t.Burst == "" && t.StartDay == "" && t.Timezone == ""
 }
 
+func (t *Terms) hasCalendar() bool { return t.StartDay != "" || t.Timezone != "" }
+
 // Customer is what decides a caller's numbers within a tier.
 type Customer struct {
 	Attr     func(name string) string
@@ -79,7 +81,7 @@ func (t *Tier) tierOf(c Customer) callersTier {
 		Terms:    Terms{value(names.Amount), value(names.Burst), value(names.StartDay), value(names.Timezone)},
 		inRecord: c.InRecord, boosted: c.Boosted && t.Boost != nil,
 	}
-	if key.Terms == (Terms{}) && !key.boosted && !t.HasCallersNumbers() {
+	if key.Terms == (Terms{}) && !key.boosted && !t.HasCallersNumbers() && !names.hasCalendar() {
 		return callersTier{tier: t}
 	}
 	t.callers.mu.RLock()

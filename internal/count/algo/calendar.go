@@ -34,12 +34,9 @@ type Calendar struct {
 	StartDay int
 	// StartMonth is the month of a year's StartDay. 0 is January.
 	StartMonth time.Month
-	// CallersOwn says that StartDay is the caller's billing day. A period in use then ends on that
-	// day, whatever day it began on. Otherwise it runs to the end that it began with.
-	CallersOwn bool
-	// Stretches says that the start day or zone is a caller's, and may change. A period in use then never ends
-	// sooner, and it runs on to the new start if that comes within Stretch, so that no short period follows it.
-	Stretches bool
+	// MayChange says that the start day or zone is a caller's. A period in use runs to the end that it began with.
+	// If the new start comes within Shortest of that end, the next period runs on past it, to the start after.
+	MayChange bool
 }
 
 func (c Calendar) withDefaults() Calendar {
@@ -104,9 +101,13 @@ func (c Calendar) Start(now int64) int64 {
 	return start
 }
 
-// Stretch is how much longer a period may become, in microseconds: half of a short one.
-func (c Calendar) Stretch() int64 {
-	return [...]int64{Day: 1, Week: 7, Month: 28, Year: 365}[c.Period] * (12 * time.Hour).Microseconds()
+// Shortest is the least that a period can last after a change, in microseconds: three quarters of a short one.
+// It is 0 unless the calendar MayChange.
+func (c Calendar) Shortest() int64 {
+	if !c.MayChange {
+		return 0
+	}
+	return [...]int64{Day: 1, Week: 7, Month: 28, Year: 365}[c.Period] * (18 * time.Hour).Microseconds()
 }
 
 // startDayIn returns the start day of a month, or its last day if it is too short.

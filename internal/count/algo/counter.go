@@ -40,12 +40,6 @@ func (c Counter) Advance(r *Rule, now int64) {
 		}
 		return
 	}
-	if r.Calendar.CallersOwn && c.Rule != r {
-		c.followStartDay(r, now)
-	}
-	if r.Calendar.Stretches && c.Rule != r {
-		c.stretch(r, now)
-	}
 	c.Rule = r
 	c.At = now
 	switch {

@@ -56,3 +56,12 @@ func (s *State) Lifetime() int64 {
 	}
 	return s.Recovery()
 }
+
+// Retention is how long a store keeps the state. A quota whose calendar may change stays past its Lifetime, since the
+// next period must know when this one ended.
+func (s *State) Retention() int64 {
+	if s.Rule.Calendar.MayChange {
+		return s.end() - s.At + s.Rule.Calendar.Shortest()
+	}
+	return s.Lifetime()
+}

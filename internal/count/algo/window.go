@@ -6,33 +6,23 @@ func (s *State) roll() {
 	running := s.At < s.end()
 	switch {
 	case running && r.Kind == Quota && s.Used == 0:
-		s.Mark = r.Calendar.End(s.At) + s.resets() // the start day may have changed
+		// The start day may have changed, unless this is the long period that follows a change.
+		if end := r.Calendar.End(s.At); !r.Calendar.MayChange || end == s.end() || r.Calendar.End(end) != s.end() {
+			s.Mark = end + s.resets()
+		}
 	case running:
 	case r.Kind == Quota:
+		end := r.Calendar.End(s.At)
+		if s.Used > 0 && end-s.end() < r.Calendar.Shortest() {
+			end = r.Calendar.End(end)
+		}
 		s.Used = 0
-		s.Mark = r.Calendar.End(s.At)
+		s.Mark = end
 	case r.Kind == Penalty:
 		s.Used = 0
 	default:
 		s.Used = 0
 		s.Mark = s.At - s.At%r.Window + r.Window
-	}
-}
-
-// followStartDay ends a period that is in use on the first start day of r after its last use.
-func (s *State) followStartDay(r *Rule, now int64) {
-	if s.Used > 0 && now < s.end() {
-		s.Mark = r.Calendar.End(s.At) + s.resets()
-	}
-}
-
-// stretch lets a period that is in use run on to a start of r that comes soon after its end.
-func (s *State) stretch(r *Rule, now int64) {
-	if s.Used == 0 || now >= s.end() {
-		return
-	}
-	if longer := r.Calendar.End(s.end()-1) - s.end(); longer < r.Calendar.Stretch() {
-		s.Mark += longer
 	}
 }
 

@@ -83,7 +83,7 @@ func (s *shard) sweep(now int64) {
 	s.shrink()
 }
 
-func (e *entry) recovered(now int64) bool { return e.At+e.Lifetime() <= now }
+func (e *entry) recovered(now int64) bool { return e.At+e.Retention() <= now }
 
 func (s *shard) drop(place int) {
 	if e := &s.places[place]; e.Rule.Kind.HasEntries() || e.Rule.Kind == algo.SlidingWindow {

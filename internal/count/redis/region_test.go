@@ -506,3 +506,27 @@ func TestRegionsOnEveryKindOfRedis(t *testing.T) {
 		w.stores = w.stores[1:]
 	}
 }
+
+func TestACountOutlivesItsPeriodIfTheCalendarMayChange(t *testing.T) {
+	srv := redistest.Start(t)
+	w := threeRegions(t, srv.URL())
+	op := w.quota(90)
+	op.Rule = new(*op.Rule)
+	op.Rule.Calendar.MayChange = true
+	w.apply(0, count.Take, op)
+	least := w.apply(1, count.Take, op).Reset + op.Rule.Calendar.Shortest() - time.Minute.Microseconds()
+	kept := func() (n int) {
+		keys, _ := srv.Do("KEYS", "*").AsStrSlice()
+		for _, key := range keys {
+			if millis, _ := srv.Do("PTTL", key).AsInt64(); millis*1000 > least {
+				n++
+			}
+		}
+		return n
+	}
+	before := kept()
+	w.settle(0, 1, 2)
+	if after := kept(); before < 2 || after != before {
+		t.Errorf("%d keys outlived the period, and %d after the peers' charges came", before, after)
+	}
+}

@@ -215,16 +215,9 @@ func appendParams(text []byte, p *params) []byte {
 		from = time.Now().UnixMicro()
 	}
 	from -= (24 * time.Hour).Microseconds()
-	var began int64 // the start of the period that from lies in, if a period in use is to follow this calendar
-	if rule.Calendar.CallersOwn && p.verb <= count.Peek {
-		began = rule.Calendar.Start(from)
-	}
-	if rule.Calendar.Stretches && p.verb <= count.Peek {
-		began = -rule.Calendar.Stretch() // the two never go together, so they share a place
-	}
 	first := rule.Calendar.End(from)
 	second := rule.Calendar.End(first)
-	return appendNumbers(text, began, from, first, second, rule.Calendar.End(second))
+	return appendNumbers(text, rule.Calendar.Shortest(), from, first, second, rule.Calendar.End(second))
 }
 
 func appendNumbers(text []byte, numbers ...int64) []byte {

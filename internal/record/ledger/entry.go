@@ -57,8 +57,6 @@ type entryKey struct {
 	// FromStore says that the store gave Ends. Moves says that the subject's running period now ends then.
 	FromStore bool `json:"from_store,omitempty"`
 	Moves     bool `json:"moves,omitempty"`
-	// Cuts says that a running period is over if the new billing day has come since its last use.
-	Cuts bool `json:"cuts,omitempty"`
 
 	Credits  bool   `json:"credits,omitempty"`
 	Period   string `json:"period"`
@@ -130,8 +128,7 @@ func entryOf(s *enforce.Use, total totals) entry {
 		e.Ends = s.Ends
 		e.FromStore = true
 	}
-	e.Moves = !s.Correction && (e.FromStore || calendar.CallersOwn)
-	e.Cuts = e.Moves && calendar.CallersOwn
+	e.Moves = !s.Correction && e.FromStore
 	// At a period's edge, the store's clock and the request's time can differ. The store's period holds.
 	e.Last = min(e.Last, e.Ends-1)
 	e.Starts = calendar.Start(e.Last*1e6) / 1e6

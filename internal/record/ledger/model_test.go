@@ -212,8 +212,8 @@ func TestTheReportEqualsTheModel(t *testing.T) {
 }
 
 func TestTheRecordFollowsTheStoreThroughChangesOfBillingDay(t *testing.T) {
-	t.Run("a key file's, which cuts a period short", func(t *testing.T) { testBillingDays(t, false) })
-	t.Run("the record's, which stretches it", func(t *testing.T) { testBillingDays(t, true) })
+	t.Run("a key file's", func(t *testing.T) { testBillingDays(t, false) })
+	t.Run("the record's", func(t *testing.T) { testBillingDays(t, true) })
 }
 
 func testBillingDays(t *testing.T, inRecord bool) {

@@ -17,8 +17,8 @@ func (p periods) add(e *entry) *row {
 	return r
 }
 
-// find returns an entry's period, or nil if it begins one. When a billing day changes, it does as the store does:
-// the running period keeps its usage, and gets a new end.
+// find returns an entry's period, or nil if it begins one. The store gives a new end to a period that is empty
+// when its billing day changes, and so does this.
 func (p periods) find(e *entry) *row {
 	var running *row
 	for _, r := range p[e.series] {
@@ -35,10 +35,6 @@ func (p periods) find(e *entry) *row {
 		return running
 	}
 	running.changed = true
-	if e.Cuts && running.Last < e.Starts {
-		running.ends = e.Starts
-		return nil
-	}
 	running.ends = p.endBeforeNext(e)
 	running.zone = e.Zone
 	running.startDay = int64(e.StartDay)

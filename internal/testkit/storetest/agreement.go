@@ -83,9 +83,6 @@ func (g *game) move() error {
 		if *l = g.renumber(*l); g.oneIn(8) {
 			l.Amount = 0
 		}
-		if l.Calendar.CallersOwn { // a store need not refund what was charged before its period moved
-			g.open = slices.DeleteFunc(g.open, func(h held) bool { return h.limit.name == l.name })
-		}
 	}
 	switch n := g.IntN(40); {
 	case n < 9 && len(g.open) > 0:

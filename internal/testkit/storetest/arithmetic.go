@@ -195,22 +195,18 @@ func quotas() timelines {
 			{on("2024-02-28T00:00:00Z"), take(quota(1, algo.Month, "UTC", 31)), "allowed reset=24h0m0s"},
 			{on("2024-02-29T00:00:00Z"), take(quota(1, algo.Month, "UTC", 31)), "allowed reset=744h0m0s"},
 		},
-		"a period ends on the caller's new billing day, and keeps its count": {
-			{on("2024-01-20T00:00:00Z"), take(billed(9, 17).costing(4)).as("a"), "allowed reset=672h0m0s"},
-			{on("2024-01-21T00:00:00Z"), take(billed(9, 29).costing(5)), "allowed left=0 reset=192h0m0s"},
-			{on("2024-01-22T00:00:00Z"), settle("a", 5), ""},
-			{on("2024-01-28T00:00:00Z"), peek(quota(9, algo.Month, "UTC", 0)), "refused retry=24h0m0s"},
-			{on("2024-01-29T00:00:00Z"), take(billed(9, 29)), "allowed left=8 reset=744h0m0s"},
+		"a caller's new billing day makes the next period long, and never short": {
+			{on("2024-01-20T00:00:00Z"), take(billed(1, 17)), "allowed reset=672h0m0s"},
+			{on("2024-01-30T00:00:00Z"), take(billed(1, 29)), "refused retry=432h0m0s"},
+			{on("2024-02-17T00:00:00Z"), take(billed(1, 29)).as("a"), "allowed reset=984h0m0s"},
+			{on("2024-02-18T00:00:00Z"), settle("a", 0), ""},
+			{on("2024-02-28T00:00:00Z"), take(billed(1, 29)), "allowed reset=720h0m0s"},
+			{on("2024-02-29T00:00:00Z"), take(billed(1, 29)), "refused retry=696h0m0s"},
+			{on("2024-03-29T00:00:00Z"), take(billed(1, 29)), "allowed reset=744h0m0s"},
 		},
-		"a period grows to a new billing day that has just passed": {
+		"a period that lacks only a few days is not made long": {
 			{on("2024-01-20T00:00:00Z"), take(billed(1, 17)), "allowed"},
-			{on("2024-01-30T00:00:00Z"), take(billed(1, 17)), "refused"},
-			{on("2024-02-01T00:00:00Z"), take(billed(1, 29)), "refused retry=672h0m0s"},
-			{on("2024-02-17T00:00:00Z"), take(billed(1, 29)), "refused retry=288h0m0s"},
-		},
-		"a new billing day that passed while the caller was away has begun a period": {
-			{on("2024-01-20T00:00:00Z"), take(billed(1, 17)), "allowed"},
-			{on("2024-02-01T00:00:00Z"), take(billed(1, 29)), "allowed reset=672h0m0s"},
+			{on("2024-02-17T00:00:00Z"), take(billed(1, 15)), "allowed reset=648h0m0s"},
 		},
 		"a period in use runs to its end when the start day changes": {
 			{on("2024-01-10T00:00:00Z"), take(monthly), "allowed"},

@@ -68,7 +68,7 @@ func quota(amount int64, period algo.Period, zone string, startDay int) limit {
 // billed is a monthly quota from the caller's own day.
 func billed(amount int64, startDay int) limit {
 	l := quota(amount, algo.Month, "UTC", startDay)
-	l.Calendar.CallersOwn = true
+	l.Calendar.MayChange = true
 	return l
 }
 

@@ -276,13 +276,6 @@ func (a *account) nextStart(c algo.Calendar) int64 {
 	return a.now + a.timeUntil(func(t int64) bool { return periodStart(c, t).After(current) })
 }
 
-// followStartDay makes all that is used count until the first start day after the account was last used.
-func (a *account) followStartDay(c algo.Calendar) {
-	if end := a.nextStart(c); end != a.periodEnd() {
-		a.charges = []*charge{{cost: floor(a.used(a.now)), until: end}}
-	}
-}
-
 // periodStart leafs back through the calendar, from the local date at t to a start day.
 func periodStart(c algo.Calendar, t int64) time.Time {
 	year, month, d := time.UnixMicro(t).In(c.Zone).Date()
@@ -344,9 +337,6 @@ func (m model) decide(verb count.Verb, now int64, limits []limit) ([]count.Resul
 			a := m.account(l)
 			if verb == count.Peek {
 				a = new(*a)
-			}
-			if l.Calendar.CallersOwn && !a.idle(now) {
-				a.followStartDay(l.Calendar)
 			}
 			a.pass(now)
 			a.adopt(l.Spec)

@@ -77,7 +77,6 @@ func (d dice) renumber(l limit) limit {
 				break
 			}
 			l.Calendar.StartDay = d.IntN(1 + [...]int{algo.Day: 1, algo.Week: 7, algo.Month: 31}[l.Calendar.Period])
-			l.Calendar.CallersOwn = d.oneIn(2)
 		case algo.Concurrency:
 			l.lease = d.window()
 		case algo.Penalty:

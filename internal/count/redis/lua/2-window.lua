@@ -24,39 +24,33 @@ local function windows(kind)
   end
 
   local function advance_quota(c, p, at)
-    local last, count = c.at, resets(c.mark, p)
+    local count = resets(c.mark, p)
     local running, writes = at < c.mark - count, p.verb ~= PEEK
     -- Only Go knows time zones, so the parameters end with the periods around Go's time.
-    local began, from, first, second, third = unpack_fields('<ddddd', p.text, #p.text - 39)
-    if not running or c.used == 0 or began > 0 then
+    local shortest, from, first, second, third = unpack_fields('<ddddd', p.text, #p.text - 39)
+    if not running or c.used == 0 then
       if at < from or at >= third then
         return false
       end
-      local start, ends = second, third
+      local ends, following = third, third
       if at < first then
-        start, ends = began, first
+        ends, following = first, second
       elseif at < second then
-        start, ends = first, second
+        ends = second
       end
-      if not running or c.used > 0 and last < start then
-        c.dirty = c.dirty or running and writes
+      -- A new start day or zone makes one period long, and never short.
+      local ended = c.mark - count
+      if running and shortest > 0 and ended == following or not running and c.used > 0 and ends - ended < shortest then
+        ends = following
+      end
+      if not running then
         c.used, count = 0, 0
       end
-      c.dirty = c.dirty or c.used > 0 and c.mark ~= ends + count and writes
       c.mark = ends + count
-    elseif began < 0 then
-      -- The period runs on to a new start that comes within -began of its end.
-      local ends = c.mark - count
-      local longer = (ends <= first and first or ends <= second and second or third) - ends
-      if ends > from and longer > 0 and longer < -began then
-        c.mark, c.dirty = c.mark + longer, c.dirty or writes
-      end
     end
     if c.used < p.slack then
       c.used, c.dirty = p.slack, c.dirty or writes
     end
-    -- A new billing day goes by the last use, even a refused one. Every midnight is on a quarter hour.
-    c.dirty = c.dirty or c.used > 0 and last < at - at % 9e8 and writes
     c.at = at
     return true
   end
@@ -80,9 +74,12 @@ local function windows(kind)
   end
 
   local function recovery(c, p)
-    if kind == QUOTA or kind == PENALTY then
-      -- Even when empty it stays for as long as an instance may remember more, or that one would put it back.
-      return (kind == QUOTA or c.used > 0) and c.mark - c.at or p.window
+    -- Even when empty, these two stay for as long as an instance may remember more, or that one would put it back.
+    if kind == QUOTA then
+      local shortest = unpack_fields('<d', p.text, #p.text - 39) -- the next period must know when this one ended
+      return c.mark - c.at + shortest
+    elseif kind == PENALTY then
+      return c.used > 0 and c.mark - c.at or p.window
     end
     return (c.used > 0 or resets(c.mark, p) > 0) and c.mark - c.at or 0
   end

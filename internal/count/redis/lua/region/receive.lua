@@ -243,7 +243,9 @@ local function receive_charges(key, m, echo)
   if m.kind == QUOTA then
     -- The peer's period stands in for the calendar. Without one, the counter is empty and any end will do.
     local ends = max(m.period, quota_end(c), now - now % 1e6 + 1e6)
-    p.text = pack('<ddddd', 0, 0, ends, FOREVER * 2, FOREVER * 2)
+    -- A counter that a decision has kept past its end stays for as long.
+    local kept = stored and max(0, redis.call('PTTL', key) * 1e3 - (c.mark - now) - (p.margin + 1) * 1e6) or 0
+    p.text = pack('<ddddd', kept, 0, ends, FOREVER * 2, FOREVER * 2)
   end
   algorithm.advance(c, p)
   local t = c.tally
