@@ -127,7 +127,8 @@ func TestReserveHasTheSurchargeForWritingACache(t *testing.T) {
 	const policy = `prices: {models: {m: {input: $10000, output: $0}, w: {input: $10000, cache_write: $15000, output: $0}}}
 limits: {budget: {quota: $10/month, cost: llm}}`
 	call := func(path, model, rest string) string {
-		return fmt.Sprintf(`POST %s {"model":%q,"max_tokens":1,"input":[%s1]%s}`, path, model, strings.Repeat("1,", 899), rest)
+		tokens := strings.Repeat("1,", 899) + "1"
+		return fmt.Sprintf(`POST %s {"model":%q,"max_tokens":1,"input":[%s]%s}`, path, model, tokens, rest)
 	}
 	for line, cost := range map[string]string{
 		call("/v1/messages", "m", `,"cache_control":{}`):           "$11.25",

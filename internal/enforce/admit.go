@@ -29,7 +29,9 @@ func (e *Enforcer) Admit(ctx context.Context, req *request.Request, a *Admission
 }
 
 // AdmitScreened is Admit for a front that has a screen, which may be nil.
-func (e *Enforcer) AdmitScreened(ctx context.Context, req *request.Request, a *Admission, screen Screen) *problem.Error {
+func (e *Enforcer) AdmitScreened(
+	ctx context.Context, req *request.Request, a *Admission, screen Screen,
+) *problem.Error {
 	a.clear(e)
 	observers := *e.observers.Load()
 	if len(observers) == 0 {

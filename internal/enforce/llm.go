@@ -68,7 +68,8 @@ func (a *Admission) adviseMaximum(applied *Applied, room int64) string {
 	if fits < llm.ShortestAnswer {
 		return ""
 	}
-	return fmt.Sprintf(" A call that names a maximum for its output, such as max_tokens, fits if that is %d or less.", fits)
+	return fmt.Sprintf(" A call that names a maximum for its output, such as max_tokens, fits if that is %d or less.",
+		fits)
 }
 
 // reserve is what a model call is charged before its answer is known.

@@ -73,7 +73,7 @@ func foldName(name string) string {
 	return strings.ToLower(strings.ToUpper(strings.ReplaceAll(name, "_", "")))
 }
 
-// isCallersOwn is true of a member whose own names mean nothing to the provider: a schema, a tool's arguments or result.
+// isCallersOwn is true of a member whose own names mean nothing to the provider, such as a schema.
 func isCallersOwn(parent, name string) bool {
 	switch name {
 	case "parameters", "parametersjsonschema", "schema", "inputschema", "outputschema", "responseschema",
