@@ -2,6 +2,7 @@ package cli
 
 import (
 	"encoding/json"
+	"errors"
 	"io/fs"
 	"net"
 	"net/http"
@@ -12,6 +13,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+
+	"go.yaml.in/yaml/v4"
 
 	"github.com/weir/weir/internal/testkit/testenv"
 	"github.com/weir/weir/internal/xslices"
@@ -41,6 +44,9 @@ func TestEveryShippedPolicyPassesCheck(t *testing.T) {
 			if err == nil && entry.Name() == "weir.yaml" {
 				examples[filepath.ToSlash(path)] = len(runCheck(t, path, 0).Examples)
 			}
+			if err == nil && entry.Name() == "values.yaml" {
+				checkChartPolicy(t, path)
+			}
 			return err
 		})
 		if err != nil {
@@ -49,6 +55,21 @@ func TestEveryShippedPolicyPassesCheck(t *testing.T) {
 	}
 	if len(examples) < 8 || examples["examples/weir.yaml"] == 0 || examples["examples/saas/weir.yaml"] == 0 {
 		t.Errorf("checked only %v", examples)
+	}
+}
+
+// checkChartPolicy checks the policy in a file of values for the Helm chart, if it has one.
+func checkChartPolicy(t *testing.T, path string) {
+	t.Helper()
+	var values struct{ Policy string }
+	text, err := os.ReadFile(path)
+	if err := errors.Join(err, yaml.Unmarshal(text, &values)); err != nil {
+		t.Fatal(err)
+	}
+	if values.Policy != "" {
+		policy := filepath.Join(t.TempDir(), "weir.yaml")
+		writeFile(t, policy, values.Policy)
+		runCheck(t, policy, 0)
 	}
 }
 

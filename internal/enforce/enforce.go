@@ -182,8 +182,9 @@ func (e *Enforcer) join(c Config) (*Enforcer, error) {
 
 // install replaces the policy, or changes nothing.
 func (e *Enforcer) install(p *policy.Policy) error {
-	for _, at := range p.Variables.Unexpanded {
-		e.logger.Warn("this ${...} is read as text; to make it a variable, give the policy version: 2", "at", at.String())
+	if places := p.Variables.Unexpanded; len(places) > 0 {
+		e.logger.Warn("${...} is read as text; for variables, give the policy version: 2",
+			"first", places[0].String(), "values", len(places))
 	}
 	resolver, resolverErr := clientip.New(p.Identify.Client)
 	pricers, schemaErr := loadPricers(p)

@@ -111,7 +111,7 @@ func readValues(name, text string, root *yamltree.Node, withoutSecrets bool) (*P
 	r.expanded = true
 	p := readPolicy(r, x.expand(root, nil))
 	p.Variables = x.Variables
-	faults := slices.DeleteFunc(r.errs, func(fault yamltree.Error) bool { return x.failed[fault.Pos] })
+	faults := slices.DeleteFunc(r.errs, func(fault yamltree.Error) bool { return x.failed[fault.Line] })
 	x.concealFaults(faults, text)
 	return p, append(faults, x.errs...)
 }

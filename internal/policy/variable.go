@@ -32,7 +32,7 @@ type expander struct {
 	withoutSecrets bool
 	size           int // of all the values put in
 	errs           yamltree.Errors
-	failed         map[yamltree.Pos]bool
+	failed         map[int]bool // by line, on which any other fault is likely to follow from this one
 }
 
 func newExpander(withoutSecrets bool) *expander {
@@ -40,7 +40,7 @@ func newExpander(withoutSecrets bool) *expander {
 		Variables: Variables{
 			Expanded: true, values: map[string]string{}, written: map[yamltree.Pos]string{}, lines: map[int]string{},
 		},
-		withoutSecrets: withoutSecrets, failed: map[yamltree.Pos]bool{},
+		withoutSecrets: withoutSecrets, failed: map[int]bool{},
 	}
 }
 
@@ -107,7 +107,7 @@ func (x *expander) fill(n *yamltree.Node, segments []segment, path []string) str
 
 func (x *expander) fail(n *yamltree.Node, format string, args ...any) {
 	x.errs.Add(n.Pos, format, args...)
-	x.failed[n.Pos] = true
+	x.failed[n.Pos.Line] = true
 }
 
 var amountKeys = []string{"rate", "quota", "burst", "overage", "cost", "notify_at"}

@@ -95,6 +95,7 @@ func TestFaultsOfVariables(t *testing.T) {
 		`limits: {a: {rate: "${A:-${B}}"}}`:                           "p.yaml:1:20: a variable is written ${NAME} or",
 		`limits: {a: {rate: "${A"}}`:                                  "p.yaml:1:20: a variable is written ${NAME} or",
 		`limits: {a: {rate: "${BAD}"}}`:                               "p.yaml:1:20: the variable BAD is not UTF-8",
+		`limits: {a: {quota: "${EMPTY}", cost: $1}}`:                  "the variable EMPTY is not set",
 		`limits: {a: "${MAP}"}`:                                       "not a single value",
 		`limits: {a: {rate: "` + strings.Repeat("${BIG}", 20) + `"}}`: "more than the limit of 1 MiB",
 	} {
