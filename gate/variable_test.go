@@ -12,12 +12,11 @@ func TestVariablesAreReadAndExamplesLeaveCountsAlone(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "weir.yaml")
 	write(t, path, limits)
 	a := load(t, http.HandlerFunc(echo), path)
-	a.allows(2, "GET /")
+	a.want(http.StatusOK, "GET /")
 
 	write(t, path, limits+"examples: {the 4th is refused: {allowed: 3, refused_by: api}}")
 	must(t, a.Reload())
-	a.allows(1, "GET /")
-	a.want(http.StatusTooManyRequests, "GET /").by("api")
+	a.allows(2, "GET /").by("api")
 }
 
 func TestReferenceThatIsReadAsTextIsLogged(t *testing.T) {

@@ -137,7 +137,8 @@ func TestCheckNeitherListensNorDialsNorWrites(t *testing.T) {
 	t.Setenv("AUTH", server.URL)
 	t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", server.URL)
 	writeFile(t, "weir.yaml", `
-identify: {sources: [{jwt: {jwks: "${AUTH}", issuer: a, audience: a}}, {lookup: {url: "${AUTH}", on_failure: anonymous}}]}
+identify:
+  sources: [{jwt: {jwks: "${AUTH}", issuer: a, audience: a}}, {lookup: {url: "${AUTH}", on_failure: anonymous}}]
 limits: {api: {quota: 1/day}}
 examples: {a: {headers: {Authorization: Bearer a.b.c}, allowed: 1}}`)
 	report := runCheck(t, "weir.yaml --data data --degraded-log log --access-log access --listen "+takenAddress(t)+
@@ -168,7 +169,8 @@ examples: {a: {caller: {tenant: a}, allowed: 2, refused_by: api}}`)
 		"--database postgres://a.invalid/a"
 	wantPlaces(t, runCheck(t, args+" --without-secrets", 2).Faults, "weir.yaml:6:22")
 	t.Setenv("RATE", "2/min")
-	wantPlaces(t, runCheck(t, args, 2).Faults, "--store", "", "weir.yaml:4:21", "weir.yaml:4:51", "weir.yaml:5:17", "--admin")
+	wantPlaces(t, runCheck(t, args, 2).Faults,
+		"--store", "", "weir.yaml:4:21", "weir.yaml:4:51", "weir.yaml:5:17", "--admin")
 	report := runCheck(t, args+" --without-secrets", 0)
 	if len(report.Skipped) != 9 || !report.Examples[0].Passed {
 		t.Errorf("%+v", report)

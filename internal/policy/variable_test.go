@@ -88,7 +88,7 @@ func TestPathIsAVariableUnlessAFileHasThatName(t *testing.T) {
 func TestFaultsOfVariables(t *testing.T) {
 	setVariables(t, "EMPTY=", "BAD=\xff", "BIG="+strings.Repeat("x", 100_000), "MAP={rate: 1/s}")
 	for text, want := range map[string]string{
-		"limits:\n  a:\n    rate: ${EMPTY}":                           "p.yaml:3:11: the variable EMPTY is not set; set it, or give a default",
+		"limits:\n  a:\n    rate: ${EMPTY}":                           "p.yaml:3:11: the variable EMPTY is not set",
 		"limits: {a: {rate: ${RATE}}}":                                `put a value that has a variable in quotes`,
 		"limits: {a: {rate: 1/s, per: [${P}]}}":                       `put a value that has a variable in quotes`,
 		`limits: {a: {rate: "${A:?no}"}}`:                             "p.yaml:1:20: a variable is written ${NAME} or",

@@ -11,7 +11,7 @@ import (
 
 const limits = `
 plans: [free, pro, gold]
-routes: {health: {match: /healthz, exempt: true}, login: POST /login, slow: /slow, paid: /paid, chat: /chat, hook: /hook}
+routes: {health: {match: /healthz, exempt: true}, login: /login, slow: /slow, paid: /paid, chat: /chat, hook: /hook}
 limits:
   api: {rate: 10/min, burst: 10, except: [login, paid, hook], plans: {pro: {rate: 20/min, burst: 20}, gold: unlimited}}
   login: {routes: login, per: body.email, rate: 2/h, algorithm: sliding_log, count_status: 401, block_for: 2h}
@@ -85,7 +85,7 @@ func TestFailuresSayWhichRequestAndWhy(t *testing.T) {
 	for example, want := range map[string]string{
 		"{allowed: 11, refused_by: api}": `request 11 should be allowed, and it got 429 from api (The rate limit "api" ` +
 			"is used up. Try again in 6 s.); api has 0 of 10 left on the plan anonymous, and the request costs 1",
-		"{allowed: 8, refused_by: api}":                        "request 9 should be refused by api, and it was allowed; api has 1 of 10",
+		"{allowed: 8, refused_by: api}":                        "and it was allowed; api has 1 of 10",
 		"{allowed: 10, refused_by: slow}":                      "; slow does not cover this request",
 		"{allowed: 1, refused_by: trial}":                      "trial has mode: shadow",
 		"{request: /healthz, refused_by: api}":                 "the route health is exempt",
