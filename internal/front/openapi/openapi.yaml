@@ -1587,7 +1587,7 @@ components:
             required: [subject, clipped, plan, limit, count]
             properties:
               subject: {$ref: "#/components/schemas/Subject"}
-              clipped: {type: boolean, description: "A name of over 128 bytes was cut, or hashed."}
+              clipped: {type: boolean, description: "A long name was cut or hashed, so the subject cannot be looked up."}
               plan: {type: string}
               limit: {type: string}
               count: {type: integer, format: int64}

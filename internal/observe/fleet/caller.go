@@ -85,3 +85,15 @@ func clip(name string) string {
 	}
 	return strings.ToValidUTF8(name[:maxName], "") + "…"
 }
+
+// hasLongKey reports whether a subject's key is long enough to be a credential that a program gave in place of an id.
+// The keys of counts draw the line in the same place.
+func hasLongKey(subject string) bool {
+	const maxClear = 20
+	for part := range strings.SplitSeq(subject, ",") {
+		if key, ok := strings.CutPrefix(part, "key="); ok && len(key) > maxClear {
+			return true
+		}
+	}
+	return false
+}

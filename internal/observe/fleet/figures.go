@@ -100,11 +100,12 @@ func (f figures) callers(outcome string) (callers []figure) {
 	return callers
 }
 
-// concealed has a hash for each name that was too long to keep. It may be a secret, so not even its start is stored.
+// concealed has a hash for each name that may be a secret, so that not even its start is stored.
 func (f figures) concealed() figures {
 	hidden := make(figures, len(f))
 	for of, n := range f {
-		if of.Clipped {
+		if of.Clipped || hasLongKey(of.Subject) {
+			of.Clipped = true
 			attribute, _, _ := strings.Cut(of.Subject, "=")
 			sum := sha256.Sum256([]byte(of.Subject))
 			of.Subject = attribute + "=#" + hex.EncodeToString(sum[:6]) + "…"

@@ -184,13 +184,14 @@ func TestAReportThatIsRepeatedCountsOnce(t *testing.T) {
 	equal(t, "total", a.view().Traffic.Total, counts{Allowed: 4})
 }
 
-func TestALongNameIsNotStored(t *testing.T) {
+func TestWhatMayBeSecretIsNotStored(t *testing.T) {
 	f := &rigs{t: t, url: redistest.Start(t).URL()}
-	a := f.start("a", quotaPolicy)
+	a := f.start("a", quotaPolicy+"  keys: {per: [tenant, key], quota: 10/month, when: {plan: pro}}")
+	a.sendAt(0, 11, "/", &request.Caller{Tenant: "acme", Key: strings.Repeat("s3cret", 5), Plan: "pro"})
 	a.send(11, strings.Repeat("s3cret", 50), "free")
 	f.pass(lag + 1)
 	v := a.view()
-	if shown := encode(v); len(v.Traffic.Refused.Callers) != 1 || strings.Contains(shown, "s3cret") {
+	if shown := encode(v); len(v.Traffic.Refused.Callers) != 2 || strings.Contains(shown, "s3cret") {
 		t.Errorf("the fleet has %+v and %+v", v.Traffic.Refused, v.Closest)
 	}
 }

@@ -91,7 +91,7 @@ func (m *Monitor) collectNominees(now time.Time) {
 				for _, s := range list.entries {
 					n := nominee{Subject: s.caller.name(), Plan: s.caller.plan, Limit: s.limit.Name, Rate: class == passing}
 					n.see(at, s.used, s.size, s.reset)
-					if !s.caller.clipped {
+					if !s.caller.clipped && !hasLongKey(n.Subject) {
 						seen = append(seen, n)
 					}
 				}
