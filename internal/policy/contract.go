@@ -58,7 +58,6 @@ type Waiver struct {
 	Rule   string
 	Limit  *Limit // nil for the whole policy
 	Reason string
-	Source Source
 
 	policy *Policy
 }
@@ -66,7 +65,7 @@ type Waiver struct {
 var lintKeys = keys[Policy]{
 	{"waive", func(r *reader, p *Policy, e entry) {
 		p.Waivers = mappings(r, e, "a waiver", func(r *reader, e entry) Waiver {
-			w := Waiver{Source: Source{e}, policy: p}
+			w := Waiver{policy: p}
 			waiverKeys.read(r, &w, e).require(r, e, "rule", "reason")
 			return w
 		})

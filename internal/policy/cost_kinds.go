@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// OperationTypes are the types of a GraphQL operation.
-var OperationTypes = []string{"query", "mutation", "subscription"}
+// operationTypes are the types of a GraphQL operation.
+var operationTypes = []string{"query", "mutation", "subscription"}
 
 var costMethods = []string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "QUERY"}
 
@@ -34,7 +34,7 @@ func (c *Cost) LeastOperation() int64 {
 
 // DescribeOperations returns text such as "query 1, mutation 5, subscription 1".
 func (c *Cost) DescribeOperations() string {
-	return strings.Join(convert(OperationTypes, func(name string) string {
+	return strings.Join(convert(operationTypes, func(name string) string {
 		return fmt.Sprint(name, " ", c.Operations[name])
 	}), ", ")
 }
@@ -48,8 +48,8 @@ func readMethodCosts(r *reader, l *Limit, e entry) {
 }
 
 func readOperationCosts(r *reader, l *Limit, e entry) {
-	l.Cost.Operations = l.readCostsBy(r, e, OperationTypes, "costs by type of operation, such as {mutation: 5}")
-	for _, name := range OperationTypes {
+	l.Cost.Operations = l.readCostsBy(r, e, operationTypes, "costs by type of operation, such as {mutation: 5}")
+	for _, name := range operationTypes {
 		if _, priced := l.Cost.Operations[name]; !priced {
 			l.Cost.Operations[name] = 1
 		}

@@ -114,8 +114,8 @@ func DescribeDate(date time.Time) string {
 	return strings.TrimSuffix(date.UTC().Format(time.RFC3339), "T00:00:00Z")
 }
 
-// DescribeShare writes a share as a policy would.
-func DescribeShare(share float64) string { return fmt.Sprintf("%.6g%%", share*100) }
+// describeShare writes a share as a policy would.
+func describeShare(share float64) string { return fmt.Sprintf("%.6g%%", share*100) }
 
 // DescribePer returns text such as "tenant,user" or "global".
 func DescribePer(per []Attr) string { return scope(per) }
@@ -166,7 +166,7 @@ func (n *Next) DescribeSteps(now time.Time) string {
 	var steps []string
 	for _, step := range n.Steps {
 		if step.From.After(now) {
-			steps = append(steps, DescribeShare(step.Share)+" from "+DescribeDate(step.From))
+			steps = append(steps, describeShare(step.Share)+" from "+DescribeDate(step.From))
 		}
 	}
 	return strings.Replace(strings.Join(steps, ", "), "%", "% of callers", 1)

@@ -19,7 +19,6 @@ const (
 type HeaderTemplate struct {
 	Name         string // as it is written
 	Key          string // in canonical form
-	Text         string // with its placeholders
 	OnlyRefusals bool
 	Pos          yamltree.Pos
 
@@ -105,7 +104,7 @@ func readHeaderTemplates(r *reader, to *Wording, e entry, onlyRefusals bool) {
 			r.errs.Add(child.Pos, "%s is a header that Weir or the upstream must set; choose another", child.Key)
 		case !lacksQuotes(r, child.Value):
 			h := &HeaderTemplate{Name: child.Key, Key: key, OnlyRefusals: onlyRefusals, Pos: child.Pos}
-			h.Text = scalar(r, child, func(text string) (string, error) { return text, h.parse(r, text) })
+			scalar(r, child, func(text string) (string, error) { return text, h.parse(r, text) })
 			to.Headers = append(to.Headers, h)
 		}
 	}

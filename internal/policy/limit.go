@@ -61,7 +61,7 @@ type Cost struct {
 	GraphQL bool             // the query's price
 	LLM     Tokens           // of a model call; such a cost is Estimated too
 
-	// Operations has the cost of each of OperationTypes, or is nil. A GraphQL request costs their sum.
+	// Operations has the cost of each type of operation, or is nil. A GraphQL request costs their sum.
 	Operations map[string]int64
 
 	// Estimated says that the charge is corrected afterwards, and refunded if the upstream fails.

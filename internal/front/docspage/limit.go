@@ -162,9 +162,9 @@ func limitOf(p *policy.Policy, l *policy.Limit) Limit {
 	out.Unit = unitOf(l)
 	out.Currency = l.Currency
 	out.Plans = allowances(rows, l.TierFor)
-	out.FreeStatus = StatusClasses(l.FreeStatus)
+	out.FreeStatus = statusClasses(l.FreeStatus)
 	if l.FreeStatus == nil {
-		out.CountStatus = StatusClasses(l.CountStatus)
+		out.CountStatus = statusClasses(l.CountStatus)
 	}
 	out.CountRefusals = l.CountRefusals
 	if rule.IsBalance() {
@@ -290,8 +290,8 @@ func stepOf(s policy.Step) Step {
 	return Step{s.From.UTC(), percent}
 }
 
-// StatusClasses writes sorted statuses, with a whole class as 4xx.
-func StatusClasses(statuses []int) (classes []string) {
+// statusClasses writes sorted statuses, with a whole class as 4xx.
+func statusClasses(statuses []int) (classes []string) {
 	for i := 0; i < len(statuses); i++ {
 		if s := statuses[i]; s%100 == 0 && i+99 < len(statuses) && statuses[i+99] == s+99 {
 			classes = append(classes, strconv.Itoa(s/100)+"xx")

@@ -101,7 +101,7 @@ func tightestStatus(a *enforce.Admission) *rls.RateLimitResponse_DescriptorStatu
 	return &rls.RateLimitResponse_DescriptorStatus{
 		CurrentLimit: &rls.RateLimitResponse_RateLimit{
 			Name: tightest.Limit.Name, RequestsPerUnit: Saturate(rule.Amount - tightest.Overage()),
-			Unit: UnitOf(time.Duration(rule.Window) * time.Microsecond),
+			Unit: unitOf(time.Duration(rule.Window) * time.Microsecond),
 		},
 		LimitRemaining:     Saturate(result.Remaining),
 		DurationUntilReset: &durationpb.Duration{Seconds: wire.Seconds(result.Reset)},

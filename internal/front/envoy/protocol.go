@@ -57,5 +57,5 @@ const day = 24 * time.Hour
 // Unit is the length of a window, as the protocol names it.
 type Unit = rls.RateLimitResponse_RateLimit_Unit
 
-// UnitOf returns the unit that is as long as window, or else UNKNOWN.
-func UnitOf(window time.Duration) Unit { return Unit(max(0, slices.Index(Windows[:], window))) }
+// unitOf returns the unit that is as long as window, or else UNKNOWN.
+func unitOf(window time.Duration) Unit { return Unit(max(0, slices.Index(Windows[:], window))) }

@@ -76,7 +76,7 @@ func (p Provider) SetHeaders(h http.Header, r *Refusal) {
 	}
 }
 
-// Write is [Format.WriteRefusal] in the provider's shape.
+// Write is [Refusal.Write] in the provider's shape.
 func (p Provider) Write(w http.ResponseWriter, method string, r Refusal) {
 	r = p.Adapt(r)
 	p.SetHeaders(w.Header(), &r)

@@ -86,11 +86,6 @@ func (r *Refusal) Write(w http.ResponseWriter, method, contentType string, body 
 	}
 }
 
-// WriteRefusal is [Refusal.Write] with the body of [Format.Problem].
-func (f Format) WriteRefusal(w http.ResponseWriter, method string, r *Refusal) {
-	r.Write(w, method, ProblemContentType, f.Problem(r))
-}
-
 // moneyLeft returns a sentence for a limit in money, which may refuse a dear request long before it is empty.
 func (s *Standing) moneyLeft() string {
 	if !s.hasNumbers() || !s.Limit.rule.Money || s.Result.Verdict == algo.Blocked {

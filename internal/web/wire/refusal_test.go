@@ -20,7 +20,7 @@ func refuse(t *testing.T, f Format, standings ...Standing) (*httptest.ResponseRe
 	t.Helper()
 	w, refusal := httptest.NewRecorder(), Refuse(standings)
 	f.Fields(standings, noon).Set(w.Header())
-	f.WriteRefusal(w, http.MethodGet, &refusal)
+	refusal.Write(w, http.MethodGet, ProblemContentType, f.Problem(&refusal))
 	var body problem
 	if err := json.Unmarshal(w.Body.Bytes(), &body); err != nil {
 		t.Fatal(err)
@@ -70,7 +70,7 @@ func TestRefusalCoversEveryLimitThatRefused(t *testing.T) {
 
 func TestHeadHasNoBody(t *testing.T) {
 	w, refusal := httptest.NewRecorder(), Refuse([]Standing{standing(NewSecondary("api"), algo.RateExceeded, 0, 0)})
-	Format{}.WriteRefusal(w, http.MethodHead, &refusal)
+	refusal.Write(w, http.MethodHead, ProblemContentType, Format{}.Problem(&refusal))
 	if w.Code != http.StatusTooManyRequests || w.Body.Len() > 0 || w.Header().Get("Content-Length") == "0" {
 		t.Errorf("got %d %v %q", w.Code, w.Header(), w.Body)
 	}

@@ -20,7 +20,7 @@ type encodedRefusal struct {
 	body    []byte
 }
 
-// Write is [Format.WriteRefusal] for a standing that refused.
+// Write is [Refusal.Write] for a standing that refused, with the body of [Format.Problem].
 func (r *Refusals) Write(w http.ResponseWriter, method string, f Format, s *Standing) {
 	verdict := s.Result.Verdict
 	wait := Seconds(s.Result.RetryAfter)
