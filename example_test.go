@@ -152,7 +152,7 @@ func ExampleWithObserver() {
 func ExampleLimiter_Describe() {
 	lim, _ := weir.New(weir.TokenBucket(weir.Per(100, time.Minute), 20).Named("api"))
 
-	name, rule := lim.Describe()
-	fmt.Println(name, "admits", rule.Size, "at once")
+	d := lim.Describe()
+	fmt.Println(d.Name, "admits", d.Limit, "at once")
 	// Output: api admits 20 at once
 }

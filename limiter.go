@@ -70,10 +70,6 @@ func New(limit Limit, options ...Option) (*Limiter, error) {
 	return l, nil
 }
 
-// Describe returns the name and the numbers of the limiter's own limit. Packages
-// httplimit and grpclimit write their headers from it; the rule's fields may change.
-func (l *Limiter) Describe() (name string, rule algo.Rule) { return l.name, *l.op.Rule }
-
 // Now returns the time on the clock of [WithClock], or else the real time.
 func (l *Limiter) Now() time.Time { return l.engine.Clock.Now() }
 

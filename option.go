@@ -6,9 +6,9 @@ import (
 	"github.com/weir/weir/internal/count"
 )
 
-// Store keeps counts that several processes share. Package redisstore makes one.
+// Store keeps counts that several processes share. Package redisstore makes one, and other programs cannot.
 type Store interface {
-	// Counts is for Weir's own packages. It is nil for a store that was never opened.
+	// Counts is for Weir's own packages, and may change in any release. It is nil for a store that was never opened.
 	Counts() count.Store
 }
 

@@ -6,7 +6,6 @@ import (
 	"github.com/weir/weir/internal/enforce"
 	"github.com/weir/weir/internal/floodlog"
 	"github.com/weir/weir/internal/observe/requestlog"
-	"github.com/weir/weir/internal/record"
 )
 
 // WithAccessLog writes a line of JSON to w for each request, as weir serve --access-log does.
@@ -23,5 +22,5 @@ func WithAccessLog(w io.Writer) Option {
 		e.Observe(enforce.Observer{Closed: func() { queue.Close() }})
 		return nil
 	}
-	return func(c *enforce.Config, _ *record.Config) { c.Attach = append(c.Attach, attach) }
+	return func(c *config) { c.Attach = append(c.Attach, attach) }
 }

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/weir/weir/internal/enforce"
-	"github.com/weir/weir/internal/record"
 	"github.com/weir/weir/internal/web/request"
 )
 
@@ -25,7 +24,7 @@ func WithCaller(identify func(*http.Request) (Caller, bool)) Option {
 	if identify == nil {
 		return invalid("the function given to WithCaller is nil")
 	}
-	return func(c *enforce.Config, _ *record.Config) {
+	return func(c *config) {
 		c.Caller = func(r *http.Request) *request.Caller {
 			if caller, known := identify(r); known {
 				return caller.believed()

@@ -12,7 +12,6 @@ import (
 	"github.com/weir/weir/internal/count/algo"
 	"github.com/weir/weir/internal/enforce"
 	"github.com/weir/weir/internal/policy"
-	"github.com/weir/weir/internal/web/problem"
 	"github.com/weir/weir/internal/web/request"
 )
 
@@ -35,11 +34,6 @@ type Request struct {
 	Costs  map[string]int64 // by a limit's name or unit, in place of the policy's; money in billionths of a dollar
 }
 
-// Error is why a request could not be judged or decided. Its fields are the
-// Status, Code, Detail and RequestID with which [Gate.Handler] would answer, and its method RetryAfter gives the
-// wait after a 503.
-type Error = problem.Error
-
 // Check decides a request and charges it, under the same counts as [Gate.Handler]. If a leaky bucket or the
 // queue delays the request, Check waits for its turn. After an error the work should not be done.
 // [errors.As] finds an [*Error] in it, and [errors.Is] finds the error of a context that ended the wait.
@@ -53,7 +47,7 @@ func (g *Gate) Check(ctx context.Context, r Request) (*Permit, error) {
 	p := new(Permit)
 	a := &p.admission
 	if err := g.enforcer.Admit(ctx, req, a); err != nil {
-		own := a.WithID(err)
+		own := (*Error)(a.WithID(err))
 		if ctx.Err() != nil {
 			return nil, fmt.Errorf("%w (%w)", own, ctx.Err())
 		}
@@ -81,7 +75,7 @@ func (g *Gate) build(r *Request) (*request.Request, *Error) {
 	d := request.Description{Method: r.Method, Target: r.Target, Host: r.Host, Header: canonical(r.Header)}
 	req, fault := d.Build(request.Everything)
 	if fault != nil {
-		return nil, problem.Invalid("The request's %s %s.", fault.Part, fault.Want)
+		return nil, invalidRequest("The request's %s %s.", fault.Part, fault.Want)
 	}
 	req.Peer.Addr = cmp.Or(r.RemoteAddr, req.Peer.Addr)
 	req.Peer.TLS = r.TLS
@@ -117,10 +111,10 @@ func canonical(h http.Header) http.Header {
 func checkCosts(costs map[string]int64, p *policy.Policy) *Error {
 	for name, cost := range costs {
 		if !p.HasCost(name) {
-			return problem.Invalid("The cost %.80q is not the name or the unit of any limit.", name)
+			return invalidRequest("The cost %.80q is not the name or the unit of any limit.", name)
 		}
 		if cost < 0 || cost > algo.MaxAmount {
-			return problem.Invalid("The cost %q is %d, and must be from 0 to 10^12.", name, cost)
+			return invalidRequest("The cost %q is %d, and must be from 0 to 10^12.", name, cost)
 		}
 	}
 	return nil

@@ -8,7 +8,6 @@ import (
 	"github.com/weir/weir/internal/count/algo"
 	"github.com/weir/weir/internal/enforce"
 	"github.com/weir/weir/internal/policy"
-	"github.com/weir/weir/internal/record"
 )
 
 // Event is one limit's answer to one request. The metrics of the weir command count the same answers.
@@ -43,7 +42,7 @@ func WithObserver(observe func(Event)) Option {
 	if observe == nil {
 		return invalid("the function given to WithObserver is nil")
 	}
-	return func(c *enforce.Config, _ *record.Config) {
+	return func(c *config) {
 		c.Attach = append(c.Attach, func(e *enforce.Enforcer) error {
 			retries := enforce.NewRetries()
 			e.Observe(enforce.Observer{Decided: func(_ context.Context, a *enforce.Admission) {

@@ -18,7 +18,7 @@ import (
 
 	"github.com/weir/weir/gate"
 	"github.com/weir/weir/internal/enforce"
-	"github.com/weir/weir/internal/record"
+	"github.com/weir/weir/internal/front/gateconfig"
 	"github.com/weir/weir/internal/testkit/redistest"
 	"github.com/weir/weir/internal/testkit/testenv"
 	"github.com/weir/weir/redisstore"
@@ -78,7 +78,7 @@ func load(t *testing.T, next http.Handler, path string, options ...gate.Option) 
 	a := &api{t: t, path: path}
 	a.setClock(noon)
 	clock := gate.WithClock(func() time.Time { return time.Unix(0, a.now.Load()) })
-	options = append(append([]gate.Option{clock}, options...), func(c *enforce.Config, _ *record.Config) {
+	options = append(append([]gate.Option{clock}, options...), func(c *gateconfig.Config) {
 		c.Attach = append(c.Attach, func(e *enforce.Enforcer) error { a.enforcer = e; return nil })
 	})
 	var err error

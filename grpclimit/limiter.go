@@ -55,9 +55,13 @@ func newLimiter(lim *weir.Limiter, key func(context.Context, string) string, opt
 	if lim == nil {
 		panic("grpclimit: the limiter is nil")
 	}
-	name, rule := lim.Describe()
+	d := lim.Describe()
+	rule := &algo.Rule{
+		Kind: algo.KindNamed(d.Algorithm), Amount: d.Amount, Size: d.Limit,
+		Window: d.Window.Microseconds(), Calendar: algo.Calendar{Period: algo.Period(d.Period)},
+	}
 	l := &limiter{
-		lim: lim, name: name, takesSlot: rule.Kind == algo.Concurrency, limit: wire.NewLimit(name, &rule), key: key,
+		lim: lim, name: d.Name, takesSlot: rule.Kind == algo.Concurrency, limit: wire.NewLimit(d.Name, rule), key: key,
 	}
 	for _, option := range options {
 		option(&l.config)

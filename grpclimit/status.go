@@ -11,6 +11,7 @@ import (
 
 	"github.com/weir/weir/gate"
 	"github.com/weir/weir/internal/web/grpcstatus"
+	"github.com/weir/weir/internal/web/problem"
 )
 
 // tellQuota uses trailers, because a client that has been sent headers retries nothing.
@@ -37,7 +38,7 @@ func fail(ctx context.Context, fault *gate.Error) error {
 		return left(ctx)
 	}
 	tellRetry(ctx, fault.RetryAfter(), fault.RequestID)
-	return grpcstatus.OfError(fault).Err()
+	return grpcstatus.OfError((*problem.Error)(fault)).Err()
 }
 
 // tellRetry puts the delay in the trailer, with the refusal's id. Only a policy's refusals have one.

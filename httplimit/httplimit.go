@@ -81,10 +81,14 @@ func newMiddleware(lim *weir.Limiter, key func(*http.Request) string, options []
 	if err != nil {
 		panic("httplimit: " + err.Error())
 	}
-	name, rule := lim.Describe()
+	d := lim.Describe()
+	rule := &algo.Rule{
+		Kind: algo.KindNamed(d.Algorithm), Amount: d.Amount, Size: d.Limit,
+		Window: d.Window.Microseconds(), Calendar: algo.Calendar{Period: algo.Period(d.Period)},
+	}
 	return &middleware{
-		limiter: lim, name: name, takesSlot: rule.Kind == algo.Concurrency,
-		limit: wire.NewLimit(name, &rule), format: c.format, keys: keys, key: key, cost: c.cost,
+		limiter: lim, name: d.Name, takesSlot: rule.Kind == algo.Concurrency,
+		limit: wire.NewLimit(d.Name, rule), format: c.format, keys: keys, key: key, cost: c.cost,
 	}
 }
 

@@ -26,48 +26,50 @@ import (
 )
 
 // Option configures [Open].
-type Option func(*redis.Config)
+type Option func(*config)
+
+type config = redis.Config
 
 // WithTimeout sets how long a decision may wait for Redis, queueing included.
 // The default is five times the measured round trip, at least 100 ms and at most 2 s.
 func WithTimeout(d time.Duration) Option {
-	return func(c *redis.Config) {
+	return func(c *config) {
 		c.Timeout = d
 		c.FollowDistance = false
 	}
 }
 
 // WithPrefix sets the start of every key. The default is "weir:".
-func WithPrefix(prefix string) Option { return func(c *redis.Config) { c.Prefix = prefix } }
+func WithPrefix(prefix string) Option { return func(c *config) { c.Prefix = prefix } }
 
 // WithCAFile names a PEM file of the authorities that vouch for Redis, or its self-signed certificate.
 // The default is the system's authorities.
-func WithCAFile(path string) Option { return func(c *redis.Config) { c.CAFile = path } }
+func WithCAFile(path string) Option { return func(c *config) { c.CAFile = path } }
 
 // WithPasswordFile names a file that holds the password. It is read for each new connection, so it can change.
-func WithPasswordFile(path string) Option { return func(c *redis.Config) { c.PasswordFile = path } }
+func WithPasswordFile(path string) Option { return func(c *config) { c.PasswordFile = path } }
 
 // WithRegion names the region whose Redis the store is.
-func WithRegion(name string) Option { return func(c *redis.Config) { c.Region = name } }
+func WithRegion(name string) Option { return func(c *config) { c.Region = name } }
 
 // WithPeer adds another region, and the URL of its Redis. It needs [WithRegion], and every region must
 // have all the others as peers. Each decision is still made in this region's Redis, and all but concurrency
 // limits then hold across the regions. A URL with no password or authorities uses the files of this store.
 func WithPeer(name, url string) Option {
-	return func(c *redis.Config) { c.Peers = append(c.Peers, redis.Peer{Name: name, URL: url}) }
+	return func(c *config) { c.Peers = append(c.Peers, redis.Peer{Name: name, URL: url}) }
 }
 
 // WithLogger sets where outages and recoveries are logged. The default is [slog.Default].
-func WithLogger(logger *slog.Logger) Option { return func(c *redis.Config) { c.Logger = logger } }
+func WithLogger(logger *slog.Logger) Option { return func(c *config) { c.Logger = logger } }
 
 // WithDegradedLogger sets where the decisions made without Redis are logged. Past
 // ten in a second, they are summarised. The default is the logger of [WithLogger],
 // with the attribute stream=degraded.
 func WithDegradedLogger(logger *slog.Logger) Option {
-	return func(c *redis.Config) { c.DegradedLogger = logger }
+	return func(c *config) { c.DegradedLogger = logger }
 }
 
-// Store is a weir.Store on Redis. It is safe for concurrent use, and any number
+// Store is a weir.Store on Redis, made by [Open]. It is safe for concurrent use, and any number
 // of limiters can share one.
 type Store struct{ redis *redis.Store }
 
@@ -95,7 +97,7 @@ func Open(ctx context.Context, url string, options ...Option) (*Store, error) {
 	return &Store{store}, nil
 }
 
-// Counts implements weir.Store, and is for Weir's own packages. It is nil unless s came from [Open].
+// Counts implements weir.Store. It is for Weir's own packages, and may change in any release.
 func (s *Store) Counts() count.Store {
 	if s == nil || s.redis == nil {
 		return nil

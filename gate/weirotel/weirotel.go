@@ -13,8 +13,8 @@ import (
 
 	"github.com/weir/weir/gate"
 	"github.com/weir/weir/internal/enforce"
+	"github.com/weir/weir/internal/front/gateconfig"
 	"github.com/weir/weir/internal/observe/spans"
-	"github.com/weir/weir/internal/record"
 )
 
 // Option configures [Trace].
@@ -55,5 +55,5 @@ func Trace(options ...Option) gate.Option {
 		spans.New(s.provider, s.propagator, trace.SpanKindInternal).Observe(e)
 		return nil
 	}
-	return func(c *enforce.Config, _ *record.Config) { c.Attach = append(c.Attach, attach) }
+	return func(c *gateconfig.Config) { c.Attach = append(c.Attach, attach) }
 }

@@ -14,8 +14,8 @@ import (
 
 	"github.com/weir/weir/gate"
 	"github.com/weir/weir/internal/enforce"
+	"github.com/weir/weir/internal/front/gateconfig"
 	"github.com/weir/weir/internal/observe/prom"
-	"github.com/weir/weir/internal/record"
 )
 
 // Register adds the gate's series to registerer, until the gate is closed.
@@ -34,5 +34,5 @@ func Register(registerer prometheus.Registerer) gate.Option {
 		e.Observe(enforce.Observer{Closed: func() { registerer.Unregister(series) }})
 		return nil
 	}
-	return func(c *enforce.Config, _ *record.Config) { c.Attach = append(c.Attach, attach) }
+	return func(c *gateconfig.Config) { c.Attach = append(c.Attach, attach) }
 }

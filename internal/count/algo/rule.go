@@ -8,6 +8,7 @@ package algo
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/weir/weir/internal/money"
@@ -54,6 +55,9 @@ var kindNames = [...]string{
 
 // String returns the name that a policy file uses.
 func (k Kind) String() string { return kindNames[k] }
+
+// KindNamed is the inverse of [Kind.String]. It returns 0 for any other name.
+func KindNamed(name string) Kind { return Kind(max(0, slices.Index(kindNames[:], name))) }
 
 // IsBucket reports whether usage drains continuously.
 func (k Kind) IsBucket() bool { return k == TokenBucket || k == LeakyBucket }

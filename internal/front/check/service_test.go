@@ -14,7 +14,7 @@ import (
 
 	"github.com/weir/weir/gate"
 	"github.com/weir/weir/internal/enforce"
-	"github.com/weir/weir/internal/record"
+	"github.com/weir/weir/internal/front/gateconfig"
 	"github.com/weir/weir/internal/state/redisstate"
 	"github.com/weir/weir/internal/testkit/apitest"
 	"github.com/weir/weir/internal/testkit/testenv"
@@ -42,14 +42,16 @@ func newAPI(t *testing.T, policy, token string, options ...gate.Option) *api {
 	if err != nil {
 		t.Fatal(err)
 	}
-	config := enforce.Config{Logger: logger, Clock: func() time.Time {
+	var config gateconfig.Config
+	config.Logger = logger
+	config.Clock = func() time.Time {
 		return time.Date(2030, 1, 31, 0, 0, 0, 0, time.UTC).Add(time.Duration(a.elapsed.Load()))
-	}}
+	}
 	for _, option := range options {
-		option(&config, new(record.Config))
+		option(&config)
 	}
 	config.State = redisstate.Beside(config.Shared)
-	a.enforcer, err = enforce.Load(a.file, config)
+	a.enforcer, err = enforce.Load(a.file, config.Config)
 	if err != nil {
 		t.Fatal(err)
 	}

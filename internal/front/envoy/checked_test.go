@@ -11,9 +11,8 @@ import (
 	"github.com/weir/weir/internal/count"
 	"github.com/weir/weir/internal/count/memory"
 	"github.com/weir/weir/internal/count/redis"
-	"github.com/weir/weir/internal/enforce"
 	"github.com/weir/weir/internal/front/envoyfiles"
-	"github.com/weir/weir/internal/record"
+	"github.com/weir/weir/internal/front/gateconfig"
 	"github.com/weir/weir/internal/testkit/redistest"
 	"github.com/weir/weir/internal/testkit/testenv"
 )
@@ -29,7 +28,7 @@ func withHits(hits uint64, descriptors ...string) *rls.RateLimitRequest {
 // thousandAnHour returns an instance with a limit of 1000 an hour for each tenant: by files, or by this algorithm.
 func thousandAnHour(t *testing.T, by string, store count.Store) rls.RateLimitServiceServer {
 	if by != "files" {
-		inStore := func(c *enforce.Config, _ *record.Config) { c.Shared = store }
+		inStore := func(c *gateconfig.Config) { c.Shared = store }
 		return byPolicy(t, "limits: {tokens: {rate: 1000/hour, algorithm: "+by+"}}", inStore)
 	}
 	service := byFile(t, envoyfiles.Options{})

@@ -21,7 +21,7 @@ import (
 	"github.com/weir/weir/internal/enforce"
 	"github.com/weir/weir/internal/front/envoy"
 	"github.com/weir/weir/internal/front/envoyfiles"
-	"github.com/weir/weir/internal/record"
+	"github.com/weir/weir/internal/front/gateconfig"
 	"github.com/weir/weir/internal/web/problem"
 )
 
@@ -40,11 +40,11 @@ func must(t *testing.T, err error) {
 
 func byPolicy(t *testing.T, text string, options ...gate.Option) envoy.PolicyService {
 	t.Helper()
-	config := enforce.Config{Logger: quiet, Clock: noon}
+	config := gateconfig.Config{Config: enforce.Config{Logger: quiet, Clock: noon}}
 	for _, option := range options {
-		option(&config, new(record.Config))
+		option(&config)
 	}
-	e, err := enforce.Parse([]byte(text), config)
+	e, err := enforce.Parse([]byte(text), config.Config)
 	must(t, err)
 	t.Cleanup(func() { _ = e.Close() })
 	return envoy.PolicyService{Enforcer: e}
