@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -82,5 +83,10 @@ func TestPathThatLeavesItsRouteDoesNotGetTheKey(t *testing.T) {
 		if got := fetchText(nil, "http://"+e.public+path); !strings.Contains(got, "not_a_model_call") {
 			t.Errorf("%s gave %q", path, got)
 		}
+	}
+	scrape := fetchText(nil, "http://"+e.admin+"/metrics")
+	allowed := regexp.MustCompile(`outcome="allowed".*} [1-9]`)
+	if !strings.Contains(scrape, `outcome="not_a_model_call"`) || allowed.MatchString(scrape) {
+		t.Errorf("the metrics are\n%s", scrape)
 	}
 }

@@ -9,6 +9,12 @@ import (
 // It may be asked twice, so it must leave the request as it is.
 type Screen func(*Enforcer, *Judgement) *problem.Error
 
+// The codes with which the proxy's [Screen] keeps an LLM provider's key from a request.
+const (
+	NotAModelCall = "not_a_model_call"
+	NotYourObject = "not_your_object"
+)
+
 // Lent is what the proxy's [Screen] has found of a request that may have an LLM provider's key.
 type Lent struct {
 	Secrets []string        // the fleet's

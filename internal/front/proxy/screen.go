@@ -22,11 +22,11 @@ var modelPaths = map[string]*regexp.Regexp{
 	http.MethodGet: regexp.MustCompile(`/(models(/[^/]+)?|responses/[\w-]+)$`),
 }
 
-var errKeyWithheld = problem.New(http.StatusForbidden, "not_a_model_call",
+var errKeyWithheld = problem.New(http.StatusForbidden, enforce.NotAModelCall,
 	"Only calls to a model are passed on, and requests on a route that has shared_account in the policy.")
 
 func notOwned(place string) *problem.Error {
-	return problem.New(http.StatusForbidden, "not_your_object",
+	return problem.New(http.StatusForbidden, enforce.NotYourObject,
 		"The %s names something stored at the provider, and is not an id that this API gave to you. "+
 			"Send the id as you were given it, or send the content itself. "+
 			"Only a route that has shared_account in the policy takes other ids.", place)

@@ -35,9 +35,11 @@ func (out scrape) identity(stats *caller.Stats) {
 	out.counter(unknownPlans, stats.UnknownPlans.Load())
 }
 
-// failed counts a request that was refused because its caller is not known.
+// failed counts a request that was refused because its caller is not known, or may not have the upstream key.
 func (m *metrics) failed(_ context.Context, a *enforce.Admission, err *problem.Error) {
-	if err == enforce.ErrIdentityUnavailable || err == enforce.ErrIdentityRequired {
+	switch err.Code {
+	case enforce.ErrIdentityUnavailable.Code, enforce.ErrIdentityRequired.Code,
+		enforce.NotAModelCall, enforce.NotYourObject:
 		m.requests.inc(labels{a.PlanLabel(), cmp.Or(a.RouteName(), noRoute), err.Code})
 	}
 }
