@@ -34,7 +34,8 @@ limits:
 			if got.status != http.StatusOK && got.status != http.StatusTooManyRequests {
 				t.Fatalf("got %+v", got)
 			}
-			shown.WriteString(got.body)
+			// The program that asks is told who the caller is. Nothing else may have the name.
+			shown.WriteString(strings.Replace(got.body, `"caller":{"tenant":"`+long[:600]+`"`, "", 1))
 			for word := range strings.FieldsFuncSeq(got.body, func(r rune) bool { return r == '.' || r == '"' }) {
 				decoded, _ := base64.RawURLEncoding.DecodeString(word) // the parts of a receipt
 				shown.Write(decoded)
