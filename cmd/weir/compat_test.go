@@ -37,7 +37,12 @@ const (
 
 func readReleased(t *testing.T, name string) string {
 	t.Helper()
-	data, err := os.ReadFile(released + name)
+	return readText(t, released+name)
+}
+
+func readText(t *testing.T, path string) string {
+	t.Helper()
+	data, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -47,7 +52,13 @@ func readReleased(t *testing.T, name string) string {
 // releasedDataDir returns a new data directory with the release's weir.db.
 func releasedDataDir(t *testing.T) string {
 	t.Helper()
-	packed, err := os.ReadFile(released + "weir.db.gz")
+	return unpackedDir(t, released+"weir.db.gz")
+}
+
+// unpackedDir returns a new directory with the file that path holds in gzip.
+func unpackedDir(t *testing.T, path string) string {
+	t.Helper()
+	packed, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -60,7 +71,7 @@ func releasedDataDir(t *testing.T) string {
 		t.Fatal(err)
 	}
 	dir := t.TempDir()
-	if err := os.WriteFile(filepath.Join(dir, "weir.db"), data, 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(dir, strings.TrimSuffix(filepath.Base(path), ".gz")), data, 0o600); err != nil {
 		t.Fatal(err)
 	}
 	return dir
@@ -69,8 +80,14 @@ func releasedDataDir(t *testing.T) string {
 // releasedRedis starts a Redis with the release's keys.
 func releasedRedis(t *testing.T) *redistest.Server {
 	t.Helper()
+	return redisWith(t, released+"redis.txt")
+}
+
+// redisWith starts a Redis, and runs the commands in a file.
+func redisWith(t *testing.T, path string) *redistest.Server {
+	t.Helper()
 	redis := redistest.Start(t)
-	for line := range strings.Lines(readReleased(t, "redis.txt")) {
+	for line := range strings.Lines(readText(t, path)) {
 		var words []string
 		for encoded := range strings.SplitSeq(strings.TrimRight(line, "\r\n"), "\t") {
 			word, err := url.PathUnescape(encoded)
