@@ -24,7 +24,7 @@ import (
 const FileName = "weir.db"
 
 const (
-	lastVersion = 2
+	lastVersion = 1
 	lockTimeout = 250 * time.Millisecond
 )
 

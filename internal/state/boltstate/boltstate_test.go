@@ -77,7 +77,7 @@ func TestFileInUseIsRefused(t *testing.T) {
 
 func TestDamagedOrNewerFileIsRefusedAndLeftAlone(t *testing.T) {
 	sample := statetest.SampleFile(t)
-	if _, why := readBytes(t, withVersion(t, "99")); !strings.Contains(why, "newer release") {
+	if _, why := readBytes(t, withVersion(t, "2")); !strings.Contains(why, "newer release") {
 		t.Errorf("newer: %q", why)
 	}
 	for name, data := range map[string][]byte{
@@ -96,7 +96,7 @@ func TestDamagedOrNewerFileIsRefusedAndLeftAlone(t *testing.T) {
 	}
 }
 
-// damager patches copies of a file of version 2, whose last two commits have the sample's contents.
+// damager patches copies of a file whose last two commits have the sample's contents.
 type damager struct {
 	data []byte
 	want *File
@@ -107,7 +107,7 @@ func newDamager(t *testing.T) damager {
 	if why != "" {
 		t.Fatal(why)
 	}
-	return damager{withVersion(t, "2"), want}
+	return damager{withVersion(t, "1"), want}
 }
 
 // refuses fails the test if the patched file is read with other contents.
