@@ -69,7 +69,7 @@ It sends the method, the path, the host, the client's address and the headers th
   weir export envoy --policy weir.yaml --part cluster --weir weir.internal:8082`,
 	}
 	exportFromPolicy(cmd, func(p *policy.Policy) (string, []string, error) {
-		if o.Token != "" && (o.Part == "all" || o.Part == "filter") {
+		if o.HasSecret() && (o.Part == "all" || o.Part == "filter") {
 			cmd.PrintErrf("The filter holds the secret from %s, so keep it private.\n", origin(cmd.Flags(), "token"))
 		}
 		return export.Envoy(p, o)
@@ -80,7 +80,8 @@ It sends the method, the path, the host, the client's address and the headers th
 	parsedVar(f, &o.Listen, parseIPAndPort, "envoy-listen", "127.0.0.1:8000", "the `IP:PORT` that Envoy listens on")
 	parsedVar(f, &o.Weir, parseEndpoint, "weir", "127.0.0.1:8082", "the `HOST:PORT` of Weir's --grpc")
 	parsedVar(f, &o.API, parseEndpoint, "api", "127.0.0.1:3000", "the `HOST:PORT` of the API")
-	parsedVar(f, &o.Token, parseToken, "token", "", "Weir's `SECRET`, which is written into the filter")
+	parsedVar(f, &o.Token, parseToken, "token", "",
+		"Weir's `SECRET`, which is written into the filter, or %ENVIRONMENT(NAME)% for a variable of Envoy's")
 	return cmd
 }
 

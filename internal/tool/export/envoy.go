@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 	"text/template"
@@ -42,11 +43,21 @@ type EnvoyOptions struct {
 	Token     string
 }
 
+var environmentFormat = regexp.MustCompile(`^%ENVIRONMENT\(\w+\)%$`)
+
+// HasSecret reports whether Token is the secret itself, and not the name of a variable of Envoy's that holds it.
+func (o EnvoyOptions) HasSecret() bool {
+	return o.Token != "" && !environmentFormat.MatchString(o.Token)
+}
+
 //go:embed envoy.yaml.tmpl
 var envoyTemplate string
 
 // Envoy returns the Envoy configuration that asks Weir about each request, and notes for whoever installs it.
 func Envoy(p *policy.Policy, options EnvoyOptions) (text string, notes []string, err error) {
+	if options.HasSecret() { // Envoy reads a header's value as a format
+		options.Token = strings.ReplaceAll(options.Token, "%", "%%")
+	}
 	data := struct {
 		EnvoyOptions
 		Headers, Joined []string

@@ -109,3 +109,20 @@ func TestEnvoyFileIsValid(t *testing.T) {
 	must(t, validate(item("cluster"), new(cluster.Cluster)))
 	must(t, validate("name: api\ndomains: ['*']\n"+envoyPart(t, "actions"), new(route.VirtualHost)))
 }
+
+func TestEnvoyReadsNoFormatInASecret(t *testing.T) {
+	p, err := policy.Parse("weir.yaml", []byte(exported))
+	must(t, err)
+	for token, want := range map[string]string{
+		"100%":                      "100%%",
+		"a%PROTOCOL%b%%":            "a%%PROTOCOL%%b%%%%",
+		"a%ENVIRONMENT(A)%":         "a%%ENVIRONMENT(A)%%",
+		"%ENVIRONMENT(WEIR_TOKEN)%": "%ENVIRONMENT(WEIR_TOKEN)%",
+	} {
+		text, _, err := Envoy(p, EnvoyOptions{Part: "filter", Token: token})
+		must(t, err)
+		if !strings.Contains(text, `{key: x-weir-token, value: "`+want+`"}`) {
+			t.Errorf("want %s for %s in\n%s", want, token, text)
+		}
+	}
+}
