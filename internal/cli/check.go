@@ -112,7 +112,7 @@ func (c *checkCommand) readLimits() *policy.Policy {
 }
 
 // tryPolicy opens the files that p names, and runs its examples.
-func (c *checkCommand) tryPolicy(cmd *cobra.Command, p *policy.Policy) (err error) {
+func (c *checkCommand) tryPolicy(cmd *cobra.Command, p *policy.Policy) error {
 	config := enforce.Config{Logger: c.server.Log, Transient: true, Checking: &enforce.Checking{
 		Region: c.redis.Region,
 		Excuse: func(err error) error { return c.excuse(p.Variables.Conceal(err)) },
@@ -126,7 +126,14 @@ func (c *checkCommand) tryPolicy(cmd *cobra.Command, p *policy.Policy) (err erro
 		return nil
 	}
 	defer enforcer.Close()
-	c.report.Examples, err = example.Run(cmd.Context(), enforcer)
+	results, err := example.Run(cmd.Context(), enforcer)
+	for _, result := range results {
+		if result.NotRun && c.withoutSecrets {
+			c.skip(fmt.Errorf("%s: the example %q, since %s", result.Place, result.Name, result.Reason))
+		} else {
+			c.report.Examples = append(c.report.Examples, result)
+		}
+	}
 	return err
 }
 

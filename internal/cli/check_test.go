@@ -211,3 +211,49 @@ webhooks: {url: "http://a.invalid/${SECRET}", secret_file: "${SECRET}"}`)
 		}
 	}
 }
+
+func TestOnlyCheckNeedsTheVariablesOfExamples(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeFile(t, "keys.csv", "key,tenant\ntest-key,acme\n")
+	writeFile(t, "weir.yaml", `version: 2
+identify: {required: true, sources: {api_key: {file: keys.csv}}}
+limits: {api: {rate: 1/min}}
+examples:
+  With a key: {headers: {X-API-Key: "${TEST_KEY}"}, allowed: 1, refused_by: api}
+  with none: {refused_by: identity_required}`)
+	wantRun(t, "explain --policy weir.yaml -H X-API-Key:test-key /", 0, `tenant=acme`) // which loads it as serve does
+	wantRun(t, "check weir.yaml", 1, `^weir.yaml:5:37: the example "With a key" fails: the variable TEST_KEY is not set\n`)
+	report := runCheck(t, "weir.yaml --without-secrets", 0)
+	wantPlaces(t, report.Skipped, "weir.yaml:5:37")
+	t.Setenv("TEST_KEY", "test-key")
+	if all := runCheck(t, "weir.yaml --without-secrets", 0); len(report.Examples) != 1 || len(all.Examples) != 2 {
+		t.Errorf("without the variable %+v, and with it %+v", report, all)
+	}
+}
+
+func TestCommandsThatDescribeAPolicyNeedNoSecrets(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const text = `version: 2
+identify: {sources: {lookup: {url: "${ABSENT_URL}", headers: {A: "${ABSENT}"}}}}
+routes: {feed: "/feed/{token}"}
+limits:
+  api: {rate: 1/s}
+  some: {rate: 1/s, routes: feed, when: {header.a: "${ABSENT}", body.a: "${ABSENT}", path.token: "${ABSENT}"}}
+  one: {rate: 1/s, when: {key: "${ABSENT}"}}
+webhooks: [{url: "${ABSENT_URL}/a", secret_file: s}, {url: "${ABSENT_URL}/b", secret_file: s}]`
+	writeFile(t, "weir.yaml", text)
+	writeFile(t, "moved.yaml", "\n"+text)
+	writeFile(t, "old.yaml", "limits: {api: {rate: 1/s}}")
+	wantRun(t, "diff weir.yaml moved.yaml", 0, `no caller gains or loses`)
+	for _, line := range []string{
+		"lint weir.yaml", "diff old.yaml weir.yaml --notice", "docs --policy weir.yaml",
+		"export envoy --policy weir.yaml", "export nginx --policy weir.yaml",
+	} {
+		code, stdout, stderr := run(t, line)
+		if code == exitWrongCall || strings.Contains(stdout+stderr, "unset-") {
+			t.Errorf("%s: exit code %d\n%s%s", line, code, stdout, stderr)
+		}
+	}
+	runCheck(t, "weir.yaml --without-secrets", 0)
+	wantRun(t, "explain --policy weir.yaml /", exitWrongCall, `ABSENT_URL is not set`)
+}

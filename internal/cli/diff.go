@@ -40,11 +40,11 @@ func (c *diffCommand) run(cmd *cobra.Command, args []string) error {
 	if len(args) != 2 {
 		return fmt.Errorf("diff takes two policies, as in %q", "weir diff old.yaml weir.yaml")
 	}
-	before, err := loadPolicyFile(args[0])
+	before, err := loadWithoutSecrets(args[0])
 	if err != nil {
 		return err
 	}
-	after, err := loadPolicyFile(args[1])
+	after, err := loadWithoutSecrets(args[1])
 	if err != nil {
 		return err
 	}

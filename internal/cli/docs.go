@@ -57,7 +57,7 @@ func (c *docsCommand) run(cmd *cobra.Command, _ []string) error {
 	case render == nil:
 		return blame(flags, "format", fmt.Errorf("%q is not a format; write markdown, html or json", c.format))
 	}
-	p, err := loadPolicy(cmd)
+	p, err := loadPolicyWith(cmd, loadWithoutSecrets)
 	if err != nil {
 		return err
 	}

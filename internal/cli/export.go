@@ -115,7 +115,7 @@ func exportFromPolicy(cmd *cobra.Command, write func(*policy.Policy) (text strin
 	path := cmd.Flags().String("policy", "", policyUsage)
 	cmd.Args = noArguments
 	cmd.RunE = func(*cobra.Command, []string) error {
-		p, err := loadPolicy(cmd)
+		p, err := loadPolicyWith(cmd, loadWithoutSecrets)
 		if err != nil {
 			return err
 		}

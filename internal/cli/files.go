@@ -15,15 +15,25 @@ import (
 
 // loadPolicy reads the file that the command's --policy names.
 func loadPolicy(cmd *cobra.Command) (*policy.Policy, error) {
+	return loadPolicyWith(cmd, loadPolicyFile)
+}
+
+func loadPolicyWith(cmd *cobra.Command, load func(path string) (*policy.Policy, error)) (*policy.Policy, error) {
 	if !hasValue(cmd.Flags(), "policy") {
 		return nil, fmt.Errorf("%s needs a policy, as in --policy weir.yaml", nameOf(cmd))
 	}
-	p, err := loadPolicyFile(flagText(cmd, "policy"))
+	p, err := load(flagText(cmd, "policy"))
 	return p, blame(cmd.Flags(), "policy", err)
 }
 
 func loadPolicyFile(path string) (*policy.Policy, error) {
 	p, err := policy.Load(path)
+	return p, cannotUse(path, err)
+}
+
+// loadWithoutSecrets is for a command that only describes a policy, as in CI, where the secrets' variables are not set.
+func loadWithoutSecrets(path string) (*policy.Policy, error) {
+	p, err := policy.LoadWithoutSecrets(path)
 	return p, cannotUse(path, err)
 }
 

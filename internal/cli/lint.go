@@ -32,7 +32,7 @@ func runLint(cmd *cobra.Command, args []string) error {
 	} else if len(args) > 0 || path == "" {
 		return errors.New(`lint takes one policy, as in "weir lint weir.yaml"`)
 	}
-	p, err := loadPolicyFile(path)
+	p, err := loadWithoutSecrets(path)
 	if err != nil {
 		return err
 	}

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/weir/weir/internal/count/algo"
+	"github.com/weir/weir/internal/policy/yamltree"
 	"github.com/weir/weir/internal/web/request"
 )
 
@@ -32,6 +34,7 @@ type Example struct {
 	Start   time.Time
 	Balance map[string]int64 // by the name of a limit with credits: what each caller starts with
 	Steps   []*ExampleStep
+	Unset   *yamltree.Error // a variable that it lacks, in which case it has not been read and has no steps
 	Source  Source
 }
 
@@ -103,6 +106,10 @@ func readExamples(r *reader, p *Policy, e entry) {
 
 func readExample(r *reader, p *Policy, limits *declared[*Limit], e entry) *Example {
 	example := &Example{Name: e.Key, Start: exampleStart, Source: Source{e}}
+	if unset, found := r.unsetByExample[strings.ToLower(e.Key)]; found {
+		example.Unset = &unset
+		return example
+	}
 	e.Key = "the example " + quote(e.Key)
 	d := exampleDraft{ExampleStep{Status: 200, Source: Source{e}}, example, p, limits}
 	before := len(r.errs)

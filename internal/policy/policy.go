@@ -58,7 +58,7 @@ type Policy struct {
 // Load reads the policy file at path.
 func Load(path string) (*Policy, error) { return load(path, false) }
 
-// LoadWithoutSecrets is Load for a policy that will only be checked. Where a variable that holds a secret
+// LoadWithoutSecrets is Load for a policy that will not be enforced. Where a variable that holds a secret
 // is not set, it notes that in Variables.Unset and goes on with a stand-in.
 func LoadWithoutSecrets(path string) (*Policy, error) { return load(path, true) }
 
@@ -109,6 +109,7 @@ func readValues(name, text string, root *yamltree.Node, withoutSecrets bool) (*P
 	x := newExpander(withoutSecrets)
 	r := newReader(name)
 	r.expanded = true
+	r.unsetByExample = x.unsetByExample
 	p := readPolicy(r, x.expand(root, nil))
 	p.Variables = x.Variables
 	faults := slices.DeleteFunc(r.errs, func(fault yamltree.Error) bool { return x.failed[fault.Line] })

@@ -27,6 +27,8 @@ type reader struct {
 
 	placeholders  traits // of all that templates have
 	namesEndpoint bool
+
+	unsetByExample map[string]yamltree.Error // as the expander has it
 }
 
 // keys is everything that a mapping accepts, and how each value is read into a T. Values are

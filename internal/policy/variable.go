@@ -3,6 +3,7 @@ package policy
 import (
 	"cmp"
 	"fmt"
+	"hash/crc32"
 	"maps"
 	"os"
 	"slices"
@@ -33,6 +34,8 @@ type expander struct {
 	size           int // of all the values put in
 	errs           yamltree.Errors
 	failed         map[int]bool // by line, on which any other fault is likely to follow from this one
+	// unsetByExample is kept apart from errs, since serve must not need a variable that only an example has.
+	unsetByExample map[string]yamltree.Error // the first, by the example's name in lower case
 }
 
 func newExpander(withoutSecrets bool) *expander {
@@ -40,7 +43,7 @@ func newExpander(withoutSecrets bool) *expander {
 		Variables: Variables{
 			Expanded: true, values: map[string]string{}, written: map[yamltree.Pos]string{}, lines: map[int]string{},
 		},
-		withoutSecrets: withoutSecrets, failed: map[int]bool{},
+		withoutSecrets: withoutSecrets, failed: map[int]bool{}, unsetByExample: map[string]yamltree.Error{},
 	}
 }
 
@@ -91,18 +94,30 @@ func (x *expander) fill(n *yamltree.Node, segments []segment, path []string) str
 			text.WriteString(value)
 		}
 	}
-	standIn := standInAt(path, n.Pos)
-	for _, name := range unset {
-		if x.withoutSecrets && standIn != "" {
-			x.Unset.Add(n.Pos, "the variable %s is not set", name)
-		} else {
-			x.fail(n, "the variable %s is not set; set it, or give a default as in ${%[1]s:-value}", name)
-		}
-	}
 	if unset != nil {
-		return standIn
+		return x.noteUnset(n, unset, path)
 	}
 	return text.String()
+}
+
+// noteUnset records that n lacks these variables, and returns the text to go on with.
+func (x *expander) noteUnset(n *yamltree.Node, names, path []string) string {
+	standIn := standInAt(path, n.Text)
+	for _, name := range names {
+		lack := "the variable " + name + " is not set"
+		if _, exists := os.LookupEnv(name); exists {
+			lack = "the variable " + name + " is empty"
+		}
+		switch {
+		case len(path) > 1 && path[0] == "examples":
+			x.unsetByExample[path[1]] = cmp.Or(x.unsetByExample[path[1]], yamltree.Error{Pos: n.Pos, Message: lack})
+		case x.withoutSecrets && standIn != "":
+			x.Unset.Add(n.Pos, "%s", lack)
+		default:
+			x.fail(n, "%s; set it, or give a default as in ${%s:-value}", lack, name)
+		}
+	}
+	return standIn
 }
 
 func (x *expander) fail(n *yamltree.Node, format string, args ...any) {
@@ -135,15 +150,16 @@ func kindAt(path []string) valueKind {
 }
 
 // standInAt returns a valid value for a key that can hold a secret or lead to one, and "" for any other key.
-func standInAt(path []string, at yamltree.Pos) string {
+// It follows from what is written, so that two policies which agree on that do not differ.
+func standInAt(path []string, written string) string {
 	if len(path) < 2 {
 		return ""
 	}
-	name := fmt.Sprintf("unset-%d-%d", at.Line, at.Column)
+	name := fmt.Sprintf("unset-%08x", crc32.ChecksumIEEE([]byte(written)))
 	key := path[len(path)-1]
 	attr, _ := ParseAttr(key)
 	switch parent := path[len(path)-2]; {
-	case parent == "when" && (attr.Kind == AttrHeader || attr.Kind == AttrQuery):
+	case parent == "when" && slices.Contains([]AttrKind{AttrHeader, AttrQuery, AttrBody, AttrPath, AttrKey}, attr.Kind):
 		return name
 	case path[0] != "identify" && path[0] != "webhooks":
 		return ""

@@ -88,14 +88,14 @@ func TestPathIsAVariableUnlessAFileHasThatName(t *testing.T) {
 func TestFaultsOfVariables(t *testing.T) {
 	setVariables(t, "EMPTY=", "BAD=\xff", "BIG="+strings.Repeat("x", 100_000), "MAP={rate: 1/s}")
 	for text, want := range map[string]string{
-		"limits:\n  a:\n    rate: ${EMPTY}":                           "p.yaml:3:11: the variable EMPTY is not set",
+		"limits:\n  a:\n    rate: ${EMPTY}":                           "p.yaml:3:11: the variable EMPTY is empty",
 		"limits: {a: {rate: ${RATE}}}":                                `put a value that has a variable in quotes`,
 		"limits: {a: {rate: 1/s, per: [${P}]}}":                       `put a value that has a variable in quotes`,
 		`limits: {a: {rate: "${A:?no}"}}`:                             "p.yaml:1:20: a variable is written ${NAME} or",
 		`limits: {a: {rate: "${A:-${B}}"}}`:                           "p.yaml:1:20: a variable is written ${NAME} or",
 		`limits: {a: {rate: "${A"}}`:                                  "p.yaml:1:20: a variable is written ${NAME} or",
 		`limits: {a: {rate: "${BAD}"}}`:                               "p.yaml:1:20: the variable BAD is not UTF-8",
-		`limits: {a: {quota: "${EMPTY}", cost: $1}}`:                  "the variable EMPTY is not set",
+		`limits: {a: {quota: "${EMPTY}", cost: $1}}`:                  "the variable EMPTY is empty",
 		`limits: {a: "${MAP}"}`:                                       "not a single value",
 		`limits: {a: {rate: "` + strings.Repeat("${BIG}", 20) + `"}}`: "more than the limit of 1 MiB",
 	} {

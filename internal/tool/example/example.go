@@ -24,6 +24,7 @@ type Result struct {
 	Place   string `json:"place"`             // of the example, or of the expectation that failed
 	Request int64  `json:"request,omitempty"` // the one that failed, counted from 1 through all the steps
 	Reason  string `json:"reason,omitempty"`
+	NotRun  bool   `json:"-"` // for want of a variable
 }
 
 // Run runs the examples of the policy that base has, which must be [enforce.Checking].
@@ -60,6 +61,9 @@ type ending struct {
 }
 
 func runOne(ctx context.Context, base *enforce.Enforcer, example *policy.Example) (result Result, err error) {
+	if unset := example.Unset; unset != nil {
+		return Result{Name: example.Name, Place: unset.Pos.String(), Reason: unset.Message, NotRun: true}, nil
+	}
 	r := &run{example: example, now: example.Start}
 	r.accounts.Grants.Set(nil, true)
 	r.enforcer, err = base.Afresh(enforce.Config{Clock: func() time.Time { return r.now }, Accounts: &r.accounts})
