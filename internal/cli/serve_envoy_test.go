@@ -32,7 +32,8 @@ func envoyManual(t *testing.T) string {
 		t.Fatal(err)
 	}
 	writeFile(t, "ratelimit/api.yaml", string(regexp.MustCompile("(?s)```yaml\n(domain:.*?)```").FindSubmatch(manual)[1]))
-	writeFile(t, "weir.yaml", "limits:\n  api: {rate: 1000/day, per: ip}\ncapacity: {max_in_flight: 4}\n")
+	writeFile(t, "weir.yaml", "limits:\n  api: {rate: 1000/day, per: ip}\ncapacity: {max_in_flight: 4}\n"+
+		"endpoints: {usage: /rate_limit}\n")
 	return string(manual)
 }
 
@@ -73,6 +74,8 @@ func TestEnvoyManualServes(t *testing.T) {
 			expectText(t, http.MethodPost, at[1]+"/json", body, remaining)
 		} else if !strings.Contains(log.String(), "does not apply capacity") {
 			t.Errorf("no warning about capacity in %s", log)
+		} else if !strings.Contains(log.String(), "does not serve endpoints") {
+			t.Errorf("no warning about endpoints in %s", log)
 		}
 		if stop(); <-exit != 0 {
 			t.Errorf("weir %s failed: %s", line, log)

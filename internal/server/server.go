@@ -151,8 +151,12 @@ func (s *Server) publicHandler() (http.Handler, slog.Attr, func()) {
 		s.Log.Warn("the decision service does not apply capacity, since no request passes through it; " +
 			"the proxy (--upstream) and package gate do")
 	}
+	if s.Enforcer.Policy().Endpoints != (policy.Endpoints{}) {
+		s.Log.Warn("the decision service does not serve endpoints, so those paths go to your API; " +
+			"the proxy (--upstream) does")
+	}
 	service := check.New(s.Enforcer, s.Guard, s.Log)
-	return s.traceCalls(service), slog.String("mode", "decisions"), service.Close
+	return s.traceCalls(skipAbandonedChecks(service)), slog.String("mode", "decisions"), service.Close
 }
 
 func newHTTPServer(requests context.Context, handler http.Handler, errs *floodlog.Logger) *http.Server {

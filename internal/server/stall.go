@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/weir/weir/internal/server/connlimit"
@@ -44,6 +45,14 @@ func (c *stallConn) CloseWrite() error {
 		return tcp.CloseWrite()
 	}
 	return errors.ErrUnsupported
+}
+
+// SyscallConn lets [connlimit.Conn.HungUp] ask about the socket.
+func (c *stallConn) SyscallConn() (syscall.RawConn, error) {
+	if socket, ok := c.Conn.(syscall.Conn); ok {
+		return socket.SyscallConn()
+	}
+	return nil, errors.ErrUnsupported
 }
 
 // limitBodyStalls gives each read of a request body its own deadline, and on HTTP/2 each write too.

@@ -219,3 +219,12 @@ func TestSettleReadsTheCostFromAHeader(t *testing.T) {
 		a.settle(200, got.says(`"settle_headers":["x-used"]`).receipt(), c.more)
 	}
 }
+
+func TestClientThatLeavesDuringItsCheckHoldsNoSlot(t *testing.T) {
+	a := newAPI(t, "limits: {slot: {concurrency: 1}}", "")
+	ctx, leave := context.WithCancel(t.Context())
+	a.enforcer.Observe(enforce.Observer{Decided: func(context.Context, *enforce.Admission) { leave() }})
+	a.send(503, newRequest(http.MethodPost, "/v1/check", "{}").WithContext(ctx))
+	a.post(200, "/v1/check", "{}")
+	a.post(429, "/v1/check", "{}")
+}
