@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
+	"sync"
 
 	"github.com/weir/weir/internal/enforce"
 	"github.com/weir/weir/internal/floodlog"
@@ -22,6 +23,7 @@ type Service struct {
 	enforcer  *enforce.Enforcer
 	receipts  *receipts
 	unsettled *floodlog.Logger
+	unread    sync.Map // the names of the limits that warnOfUnreadCosts has logged
 }
 
 // New returns the service. Now and at each reload, it logs the limits that forward auth cannot enforce.

@@ -40,6 +40,7 @@ func (s *Service) settle(w http.ResponseWriter, r *http.Request) *problem.Error 
 	if err != nil {
 		return s.notSettled(err)
 	}
+	s.warnOfUnreadCosts(issued.charges, &outcome)
 	problem.WriteJSON(w, settleAnswer{Settled: true, Repeated: repeated})
 	return nil
 }
