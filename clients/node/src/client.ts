@@ -10,7 +10,7 @@ import { asSent, decisionIn, type Header, keepHeaders, quotaHeaders, refusalHead
 import { quietLog } from "./log.js";
 import { misconfigured, type Refusal, tooLarge, unavailable } from "./refusal.js";
 import { Settler } from "./settler.js";
-import type { Admission, Options } from "./types.js";
+import type { Admission, Cost, Options } from "./types.js";
 
 const checkPath = "/v1/check";
 const hourMs = 3_600_000;
@@ -81,7 +81,7 @@ export class Client<Request extends object> {
       ip: exchange.ip,
       headers: asSent(exchange.headers),
       attributes: this.#options.attributes && (await this.#options.attributes(request)),
-      cost: this.#options.cost && (await this.#options.cost(request)),
+      cost: this.#options.cost && forJSON(await this.#options.cost(request)),
       hold: `${this.#holdMs}ms`,
       has_body: exchange.hasBody,
       caller_waits: true,
@@ -165,7 +165,8 @@ export class Client<Request extends object> {
   }
 
   #settle(allowed: Allowed, reported: Reported, status: number | undefined, exchange: Exchange): void {
-    const { cost, usage } = reported;
+    const cost = forJSON(reported.cost);
+    const usage = reported.usage;
     reported.onLate = this.#reportLate;
     if (!allowed.settle && !allowed.settle_headers && !cost && !usage) return;
     const headers: Record<string, string> = {};
@@ -195,6 +196,13 @@ export class Client<Request extends object> {
       console.error("weir-limit: onError failed:", thrown);
     });
   };
+}
+
+/** JSON would write NaN and Infinity as null, which is no cost at all. As text, Weir refuses them. */
+function forJSON(cost: Cost | undefined): object | undefined {
+  if (!cost) return undefined;
+  const spelt = (amount: number) => (typeof amount === "number" && !Number.isFinite(amount) ? String(amount) : amount);
+  return Object.fromEntries(Object.entries(cost).map(([name, amount]) => [name, spelt(amount)]));
 }
 
 function milliseconds(option: string, value: number): number {

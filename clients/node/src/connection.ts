@@ -4,6 +4,8 @@ import http from "node:http";
 import https from "node:https";
 import { urlToHttpOptions } from "node:url";
 
+import { startTimeout } from "./timeout.js";
+
 // Weir closes an idle connection after two minutes, and load balancers after one. A check is never sent twice,
 // so it must not meet a connection that the other side is closing.
 const idleMs = 30_000;
@@ -66,7 +68,7 @@ export class Connection {
       let answered = false;
       const fail = (cause: NodeJS.ErrnoException) => {
         if (answered) return;
-        clearTimeout(timer);
+        clearInterval(timer);
         request.destroy();
         if (cause.code === "EPROTO" || /CERT|SSL|TLS|SIGNATURE/.test(cause.code ?? "")) {
           reject(new Error(`${this.#origin} failed its TLS handshake: ${cause.message}`, { cause }));
@@ -76,8 +78,9 @@ export class Connection {
           reject(new DownError(`Weir at ${this.#origin} is down: ${cause.code ?? cause.message}`, { cause }));
         }
       };
-      // Timers run before sockets are read. If it was the app that stalled, the answer is waiting.
-      const timer = setTimeout(() => setImmediate(fail, new Error("no answer within the timeout")), timeoutMs);
+      const timer = startTimeout(timeoutMs, () => {
+        fail(new Error("no answer within the timeout"));
+      });
       request.on("error", fail);
       request.on("response", (response) => {
         const chunks: Buffer[] = [];
@@ -85,7 +88,7 @@ export class Connection {
         response.on("data", (chunk: Buffer) => chunks.push(chunk));
         response.on("end", () => {
           answered = true;
-          clearTimeout(timer);
+          clearInterval(timer);
           resolve({ status: response.statusCode ?? 0, rawHeaders: response.rawHeaders, body: Buffer.concat(chunks) });
         });
       });

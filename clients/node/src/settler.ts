@@ -3,7 +3,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 
 import { type Connection, DownError } from "./connection.js";
-import type { Cost } from "./types.js";
 
 const path = "/v1/settle";
 
@@ -13,7 +12,7 @@ const retryAfterMs = [100, 400, 1500];
 export interface Settlement {
   receipt: string;
   status: number | undefined;
-  cost?: Cost | undefined;
+  cost?: object | undefined;
   usage?: object | undefined;
   headers?: Record<string, string> | undefined;
 }

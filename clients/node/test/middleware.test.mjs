@@ -7,6 +7,7 @@ import net from "node:net";
 import { PassThrough } from "node:stream";
 import { json as readJSON } from "node:stream/consumers";
 import { describe, test } from "node:test";
+import { setImmediate } from "node:timers";
 import { gzipSync } from "node:zlib";
 
 import express from "express";
@@ -159,6 +160,13 @@ const behaviours = {
     await app.stop();
     assert.match(app.errors.join(), /cost\.tokkens/);
     assert.equal(await caller.remaining(url, "GET /slot", "tokens"), 999);
+  },
+
+  async "reports a cost that is not a number"(start, caller) {
+    const app = await start({ handle: ({ weir }) => weir.setCost({ tokens: NaN }) });
+    await caller.send(app, "GET /tokens");
+    await app.stop();
+    assert.match(app.errors.join(), /cost\.tokens/);
   },
 
   async "reports a cost that is set too late"(start, caller) {
@@ -369,6 +377,7 @@ const behaviours = {
     const faults = [
       [{ token: "wrong-token" }, /401 token_required/],
       [{ cost: () => ({ tokkens: 1 }) }, /cost\.tokkens/],
+      [{ cost: () => ({ tokens: Infinity }) }, /cost\.tokens/],
       [{ url: notWeir }, /not as Weir's decision service/],
       [{ url: url.replace("http:", "https:") }, /TLS/],
     ];
@@ -413,6 +422,13 @@ describe("one framework", () => {
     const app = await serve(t, express().use(forExpress({ url: await listen(t, net.createServer()), timeout: 5 })));
     for (let i = 0; i < 3; i++) await new Caller().send(app, "GET /");
     assert.equal(logged.mock.callCount(), 1);
+  });
+
+  test("an app that blocks its event loop does not take Weir for down", async (t) => {
+    const block = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1100);
+    const attributes = () => void setImmediate(block); // once the check has begun to connect
+    const app = await serve(t, express().use(forExpress({ ...patient, timeout: 1000, attributes })));
+    assert.equal((await new Caller().send(app, "GET /two")).headers["x-ratelimit-remaining"], "1");
   });
 
   test("a hook that throws changes no answer", async (t) => {

@@ -1,5 +1,8 @@
 """What a caller gets when Weir is down, or the settings are wrong."""
 
+import asyncio
+import time
+
 import pytest
 from conftest import bound_socket, url_of
 from fastapi import FastAPI, Response
@@ -35,6 +38,13 @@ def test_down_can_allow(serve, down, errors):
     answer = client.get("/hello").json()
     assert (answer["checked"], answer["tenant"], answer["limits"]) == (False, None, [])
     assert isinstance(errors.pop(), WeirDownError)
+
+
+def test_app_that_blocks_its_loop_does_not_take_weir_for_down(serve, options):
+    def block(scope):
+        asyncio.get_running_loop().call_later(0, asyncio.get_running_loop().call_soon, time.sleep, 1.1)
+
+    assert serve(new_app(options, timeout=1, attributes=block)).get("/hello").status_code == 200
 
 
 def test_check_is_not_sent_twice(serve, options, errors):

@@ -258,6 +258,26 @@ def test_cancelled_request_is_settled_before_the_server_stops(serve, app, weir_u
     assert ask_weir(weir_url, caller, "/slot/quick").status_code == 200
 
 
+def test_request_that_is_cancelled_during_its_check_keeps_no_slot(options, weir_url, caller):
+    async def cancel_during_the_check():
+        def cancel(data):
+            if b"/v1/check" in data:
+                loop.call_soon_threadsafe(request.cancel)
+
+        loop = asyncio.get_running_loop()
+        with Relay(weir_url, cancel) as relay:
+            limited = WeirMiddleware(None, **options | {"url": relay.url})
+            scope = {"type": "http", "path": "/slot/quick", "headers": [(b"x-caller", caller["X-Caller"].encode())]}
+            request = asyncio.create_task(limited(scope, None, None))
+            with pytest.raises(asyncio.CancelledError):
+                await request
+            await limited.aclose()
+            assert b"/v1/settle" in relay.sent
+
+    asyncio.run(cancel_during_the_check())
+    assert ask_weir(weir_url, caller, "/slot/quick").status_code == 200
+
+
 def test_settlement_is_retried_and_shutdown_waits_for_it(serve, options, weir_url, caller):
     drops = [True, True]
     with Relay(weir_url, lambda data: b"/v1/settle" in data and drops and drops.pop()) as relay:

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
+from . import _timeout
 from ._asgi import Response
 from ._errors import WeirDownError, WeirError
 
@@ -82,7 +83,7 @@ class Client:
         url = self._url + path
         seconds = self.timeout + (len(data) >> 20)  # Weir may count a body's tokens, so each MiB gets a second more
         try:
-            async with asyncio.timeout(seconds), session.post(url, data=data, allow_redirects=False) as answer:
+            async with _timeout.timeout(seconds), session.post(url, data=data, allow_redirects=False) as answer:
                 headers = [(name.lower(), value) for name, value in answer.raw_headers]
                 return Response(answer.status, headers, await answer.read())
         except TimeoutError as error:

@@ -105,14 +105,14 @@ class WeirMiddleware:
             call[name] = dict(values) if values else None
         may_allow = self._when_down == "allow"
         try:
-            decision, answer = await self._client.check(call)
+            decision, answer = await self._check(call)
             if decision == b"body-needed":
                 may_allow = False  # or a caller could get past the limit with a body that is slow to judge
                 body = await _request.read_body(scope, receive)
                 receive = _request.replay(body, receive)
                 call["has_body"] = None
                 call["body_base64"] = base64.b64encode(body).decode()
-                decision, answer = await self._client.check(call)
+                decision, answer = await self._check(call)
         except WeirDownError as error:
             self._report(error)
             if may_allow:
@@ -124,6 +124,15 @@ class WeirMiddleware:
         if decision != b"allowed":
             raise RefusedError(Response(answer.status, _headers.for_refusal(answer.headers), answer.body))
         return Admission(json.loads(answer.body), _headers.for_app(answer.headers), self._report), receive
+
+    async def _check(self, call: dict[str, Any]) -> tuple[bytes, Response]:
+        check = asyncio.create_task(self._client.check(call))
+        try:
+            await asyncio.wait([check])  # which leaves it running if the request is cancelled
+        except asyncio.CancelledError:
+            self._settler.abandon(check)
+            raise
+        return check.result()
 
     async def _serve(self, scope: Scope, admission: Admission, exchange: Exchange) -> None:
         scope.setdefault("state", {})["weir"] = admission
