@@ -90,10 +90,12 @@ def test_root_path_of_the_server(serve, options):
     assert serve(new_app(options), root_path="/api").get("/rooted").headers["x-ratelimit-resource"] == "hello"
 
 
-def test_root_path_of_the_app_cannot_be_left_out(serve, options):
-    app = new_app(options)
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_root_path_of_the_app_cannot_be_left_out(serve, options, wrapped):
+    app = FastAPI() if wrapped else new_app(options)
     app.root_path = "/api"
-    client = serve(app)
+    app.get("/rooted")(lambda: "ok")
+    client = serve(WeirMiddleware(app, **options) if wrapped else app)
     assert [client.get(path).status_code for path in ("/rooted", "/api/rooted", "/rooted")] == [200, 200, 429]
 
 

@@ -98,7 +98,9 @@ class WeirMiddleware:
 
     async def _admit(self, scope: Scope, receive: Receive) -> tuple[Admission, Receive]:
         """Also returns the `receive` from which the app can read the whole body."""
-        call = _request.describe(scope) | self._fixed_fields
+        # A FastAPI app that is wrapped has not yet put its own in the scope.
+        root_path = getattr(self.app, "root_path", "") or scope.get("root_path", "")
+        call = _request.describe(scope, root_path) | self._fixed_fields
         for name, function in self._functions.items():
             given = function(scope)
             values = await given if inspect.isawaitable(given) else given

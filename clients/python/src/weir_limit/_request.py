@@ -16,9 +16,9 @@ class HungUpError(Exception):
     """The caller left before its body had arrived."""
 
 
-def describe(scope: Scope) -> dict[str, Any]:
+def describe(scope: Scope, root_path: str) -> dict[str, Any]:
     """Returns the fields that come from the request's head."""
-    path = _target(scope)
+    path = _target(scope, root_path)
     size = len(path)
     headers: dict[str, list[str]] = {}
     for name, value in scope["headers"]:
@@ -32,12 +32,12 @@ def describe(scope: Scope) -> dict[str, Any]:
     return call
 
 
-def _target(scope: Scope) -> str:
+def _target(scope: Scope, root_path: str) -> str:
     raw_path = scope.get("raw_path")
     # Some servers and test clients leave the query in raw_path.
     path = _escape(raw_path.partition(b"?")[0]) if raw_path else quote(scope["path"])
     # Starlette serves /api/login and /login alike under the root path /api, so Weir must see one path for both.
-    root = scope.get("root_path", "").rstrip("/")
+    root = root_path.rstrip("/")
     if root and not f"{scope['path']}/".startswith(f"{root}/"):
         path = quote(root) + path
     query = scope.get("query_string")
