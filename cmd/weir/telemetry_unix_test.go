@@ -225,12 +225,26 @@ func TestFailingCollectorHoldsUpNoRequestAndNoStop(t *testing.T) {
 	}
 }
 
-func TestUnsupportedTelemetryStopsTheStart(t *testing.T) {
-	cmd := command(t, "serve", "--limit", "1/day", "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0")
-	sendingTo(startCollector(t).url, "OTEL_TRACES_EXPORTER=zipkin")(cmd)
-	weir := testenv.Start(t, cmd)
-	if code := weir.Wait(); code != 2 || !strings.Contains(weir.Output(), "OTEL_TRACES_EXPORTER") {
-		t.Errorf("exit code %d after %s", code, weir.Output())
+func TestUnsupportedTelemetryIsNamedOnceAndIgnored(t *testing.T) {
+	unsupported := []string{
+		"OTEL_EXPORTER_OTLP_PROTOCOL=http/json", "OTEL_TRACES_EXPORTER=console", "OTEL_LOGS_EXPORTER=otlp",
+		"OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE=delta", "OTEL_TRACES_SAMPLER=xray",
+		"OTEL_RESOURCE_ATTRIBUTES=s3cret", "OTEL_BSP_MAX_QUEUE_SIZE=-1", "OTEL_EXPORTER_OTLP_TIMEOUT=10s",
+	}
+	c := startCollector(t)
+	weir := serveWith(t, sendingTo(c.url, unsupported...), "--upstream", startUpstream(t, hello), "--limit", "1/day")
+	send(t, http.MethodGet, weir.url, "", http.Header{"Traceparent": {parent(1)}})
+	weir.stopCleanly(t)
+	wantParents(t, c, 1)
+	log := weir.Output()
+	for _, variable := range unsupported {
+		name, _, _ := strings.Cut(variable, "=")
+		if strings.Count(log, name) != 1 {
+			t.Errorf("%s is not named once in\n%s", name, log)
+		}
+	}
+	if strings.Contains(log, "s3cret") || strings.Contains(log, "was not sent") {
+		t.Errorf("the log is\n%s", log)
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/weir/weir/internal/account"
 	"github.com/weir/weir/internal/enforce"
+	"github.com/weir/weir/internal/observe/otlp"
 	"github.com/weir/weir/internal/policy"
 	"github.com/weir/weir/internal/record"
 	"github.com/weir/weir/internal/tool/example"
@@ -27,7 +28,9 @@ type checkCommand struct {
 }
 
 func newCheck() *cobra.Command {
-	c := &checkCommand{report: checkReport{Faults: []checkNote{}, Skipped: []checkNote{}, Examples: []example.Result{}}}
+	c := &checkCommand{report: checkReport{
+		Faults: []checkNote{}, Warnings: []checkNote{}, Skipped: []checkNote{}, Examples: []example.Result{},
+	}}
 	cmd := &cobra.Command{
 		Use:   "check [FILE]",
 		Short: "Check that serve would start, and run the policy's examples",
@@ -79,6 +82,9 @@ func (c *checkCommand) run(cmd *cobra.Command, _ []string) error {
 	c.server.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
 	for _, err := range c.readSettings() {
 		c.note(c.excuse(err))
+	}
+	for _, warning := range otlp.ReadSettings(thisBuild().Version).Warnings {
+		c.report.Warnings = append(c.report.Warnings, notesOf(c.excuse(warning))...)
 	}
 	p := c.readLimits()
 	c.checkListeners(p)

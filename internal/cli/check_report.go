@@ -15,6 +15,7 @@ import (
 type checkReport struct {
 	OK       bool             `json:"ok"`
 	Faults   []checkNote      `json:"faults"`
+	Warnings []checkNote      `json:"warnings"` // of what serve would start without
 	Skipped  []checkNote      `json:"skipped"`
 	Examples []example.Result `json:"examples"` // none are run if the policy or its files have faults
 }
@@ -58,6 +59,9 @@ func (r *checkReport) print(cmd *cobra.Command) error {
 		out := cmd.OutOrStdout()
 		for _, fault := range r.Faults {
 			fmt.Fprintln(out, fault)
+		}
+		for _, warning := range r.Warnings {
+			fmt.Fprintln(out, "warning:", warning)
 		}
 		for _, skipped := range r.Skipped {
 			fmt.Fprintln(out, "skipped:", skipped)

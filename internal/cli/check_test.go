@@ -115,11 +115,20 @@ func TestCheckReportsEveryFaultAtOnce(t *testing.T) {
 routes: {q: {match: /q, graphql: {schema: absent.graphql}}}
 limits: {api: {credits: true}}`)
 	t.Setenv("WEIR_STOP_DELAY", "soon")
-	t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", "collector")
 	report := runCheck(t, "weir.yaml --store-timeout x --log-format xml --store redis://a.invalid --token-file absent "+
 		"--degraded-log absent/log --upstream http://localhost:9 --listen :9 --admin 127.0.0.1:9", 2)
 	wantPlaces(t, report.Faults, "--store-timeout", "--log-format", "WEIR_STOP_DELAY", "--token-file", "--degraded-log",
-		"OTEL_EXPORTER_OTLP_ENDPOINT", "--admin", "--upstream", "weir.yaml:3:10", "weir.yaml:2:43", "keys.csv:2")
+		"--admin", "--upstream", "weir.yaml:3:10", "weir.yaml:2:43", "keys.csv:2")
+}
+
+func TestCheckNamesTelemetryThatServeWouldIgnore(t *testing.T) {
+	t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", "http://collector.invalid")
+	t.Setenv("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json")
+	t.Setenv("OTEL_LOGS_EXPORTER", "otlp")
+	wantPlaces(t, runCheck(t, "--limit 1/s", 0).Warnings, "OTEL_EXPORTER_OTLP_PROTOCOL", "OTEL_LOGS_EXPORTER")
+	if _, stdout, _ := run(t, "check --limit 1/s"); !strings.Contains(stdout, "warning: OTEL_LOGS_EXPORTER: ") {
+		t.Error(stdout)
+	}
 }
 
 func TestCheckNeitherListensNorDialsNorWrites(t *testing.T) {

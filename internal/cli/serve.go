@@ -11,7 +11,6 @@ import (
 
 	"github.com/weir/weir/internal/count/redis"
 	"github.com/weir/weir/internal/floodlog"
-	"github.com/weir/weir/internal/observe/otlp"
 	"github.com/weir/weir/internal/policy"
 	"github.com/weir/weir/internal/server"
 	"github.com/weir/weir/internal/web/certs"
@@ -19,10 +18,9 @@ import (
 )
 
 type serveCommand struct {
-	flags     *pflag.FlagSet
-	server    server.Server
-	redis     redis.Config
-	telemetry otlp.Settings
+	flags  *pflag.FlagSet
+	server server.Server
+	redis  redis.Config
 
 	limit                  *policy.Policy // what --limit stands for
 	policy, envoyConfig    string

@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weir/weir/internal/floodlog"
-	"github.com/weir/weir/internal/observe/otlp"
 )
 
 // openLog starts the server's log on stderr, which may close or stall without harm. It returns what ends the log.
@@ -30,12 +29,6 @@ func (c *serveCommand) openLog(cmd *cobra.Command) (closeLog func()) {
 			cmd.Root().SetErr(io.Discard) // or a last error would keep the process from ending
 		}
 	}
-}
-
-// readTelemetry checks the OTEL_* variables, and needs no network.
-func (c *serveCommand) readTelemetry() (err error) {
-	c.telemetry, err = otlp.ReadSettings(thisBuild().Version)
-	return err
 }
 
 // openDegradedLog starts the log of decisions made without Redis, and returns what ends it.

@@ -185,9 +185,7 @@ func (c *serveCommand) serve(ctx context.Context, hangups <-chan os.Signal) erro
 			return err
 		}
 	}
-	if s.Telemetry, err = otlp.Start(c.telemetry, s.Log); err != nil {
-		return err
-	}
+	s.Telemetry = otlp.Start(otlp.ReadSettings(s.Self.Version), s.Log)
 	defer s.Telemetry.Close()
 	go c.reloadOn(ctx, hangups)
 	return s.Run(ctx, public, admin)

@@ -26,7 +26,7 @@ func (c *serveCommand) readSettings() []error {
 		c.checkRegions(), c.checkStore(), c.checkDatabase(), c.readTLS(), c.readTokens(),
 		c.readUpstreamCA(), c.readUpstreamKey(),
 		blame(c.flags, "data", checkFolder(c.data)),
-		c.checkDegradedLog(), c.checkAccessLog(), c.readTelemetry(),
+		c.checkDegradedLog(), c.checkAccessLog(),
 		blame(c.flags, "max-connections", c.server.CheckMaxConnections(c.grpc != "")),
 	}
 }

@@ -1,6 +1,6 @@
 // Package otlp sends the spans and metrics of weir serve to an OpenTelemetry collector.
 //
-// [ReadSettings] checks the standard OTEL_* variables and dials nothing. [Start] then starts what they ask for.
+// [ReadSettings] reads the standard OTEL_* variables and dials nothing. [Start] then starts what they ask for.
 // All sending is in the background, from a queue that drops spans when it is full, so no request waits for it.
 package otlp
 
@@ -9,6 +9,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"os"
 	"sync"
 	"time"
 
@@ -41,35 +42,57 @@ type Exporter struct {
 	logger    *slog.Logger
 }
 
-// Start does not wait for the collector. Close the exporter to send the last of its data.
-func Start(s Settings, logger *slog.Logger) (Exporter, error) {
+// Start logs the warnings, and does not wait for the collector. Close the exporter to send the last of its data.
+func Start(s Settings, logger *slog.Logger) Exporter {
 	e := Exporter{resource: s.resource, logger: logger}
+	for _, warning := range s.Warnings {
+		e.warn("an OpenTelemetry variable cannot be used", warning)
+	}
 	if s.traces == "" && s.metrics == "" {
-		return e, nil
+		return e
+	}
+	for _, name := range s.ignored {
+		_ = os.Unsetenv(name) // the SDK reads the environment too, and has no other way to be told
 	}
 	seldom := &rate.Sometimes{Interval: time.Minute}
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) {
 		seldom.Do(func() { e.warn("telemetry was not sent; this is logged at most once a minute", err) })
 	}))
 	if s.metrics != "" {
-		exporter, err := newMetricExporter(s.metrics)
-		if err != nil {
-			return Exporter{}, fmt.Errorf("the OTLP exporter of metrics: %w", err)
+		if err := e.startMetrics(s); err != nil {
+			e.warn("no metrics will be sent", err)
+			s.metrics = ""
 		}
-		e.metrics = exporter
 	}
 	if s.traces != "" {
-		exporter, err := newSpanExporter(s.traces)
-		if err != nil {
-			return Exporter{}, fmt.Errorf("the OTLP exporter of spans: %w", err)
+		if err := e.startTraces(s); err != nil {
+			e.warn("no spans will be sent", err)
+			s.traces = ""
 		}
-		provider := sdktrace.NewTracerProvider(
-			sdktrace.WithBatcher(exporter), sdktrace.WithSampler(s.sampler), sdktrace.WithResource(s.resource))
-		e.Tracer = spans.New(provider, s.propagator, trace.SpanKindServer)
-		e.shutdowns = append(e.shutdowns, provider.Shutdown)
 	}
 	logger.Info("sending OpenTelemetry", "traces", cmp.Or(s.traces, "off"), "metrics", cmp.Or(s.metrics, "off"))
-	return e, nil
+	return e
+}
+
+func (e *Exporter) startMetrics(s Settings) error {
+	exporter, err := newMetricExporter(s.metrics)
+	if err != nil {
+		return err
+	}
+	e.metrics = exporter
+	return nil
+}
+
+func (e *Exporter) startTraces(s Settings) error {
+	exporter, err := newSpanExporter(s.traces)
+	if err != nil {
+		return err
+	}
+	provider := sdktrace.NewTracerProvider(
+		sdktrace.WithBatcher(exporter), sdktrace.WithSampler(s.sampler), sdktrace.WithResource(s.resource))
+	e.Tracer = spans.New(provider, s.propagator, trace.SpanKindServer)
+	e.shutdowns = append(e.shutdowns, provider.Shutdown)
+	return nil
 }
 
 // The exporters read the endpoint, headers and certificates from the environment themselves.

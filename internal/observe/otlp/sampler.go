@@ -2,7 +2,6 @@ package otlp
 
 import (
 	"cmp"
-	"errors"
 	"math/rand/v2"
 	"strconv"
 	"strings"
@@ -34,27 +33,25 @@ func (s boundedSampler) ShouldSample(p sdktrace.SamplingParameters) sdktrace.Sam
 }
 
 // readSampler builds the sampler, since the SDK does not give out the one that it reads from the same variables.
-func readSampler() (sdktrace.Sampler, error) {
-	name, err := choice("OTEL_TRACES_SAMPLER", "parentbased_always_on", "parentbased_always_off",
+func (e *environment) readSampler() sdktrace.Sampler {
+	name := e.choice("OTEL_TRACES_SAMPLER", "parentbased_always_on", "parentbased_always_off",
 		"parentbased_traceidratio", "always_on", "always_off", "traceidratio")
-	if err != nil {
-		return nil, err
-	}
 	root, followsParent := strings.CutPrefix(cmp.Or(name, "parentbased_always_on"), "parentbased_")
 	s := boundedSampler{share: 1, forced: rate.NewLimiter(forcedPerSecond, forcedPerSecond)}
 	switch root {
 	case "always_off":
 		s.share = 0
 	case "traceidratio":
-		s.share, err = strconv.ParseFloat(cmp.Or(variable("OTEL_TRACES_SAMPLER_ARG"), "1"), 64)
-		isShare := err == nil && s.share >= 0 && s.share <= 1
-		if !isShare {
-			return nil, errors.New("OTEL_TRACES_SAMPLER_ARG: want a share from 0 to 1, such as 0.01")
+		share, err := strconv.ParseFloat(cmp.Or(variable("OTEL_TRACES_SAMPLER_ARG"), "1"), 64)
+		if err == nil && share >= 0 && share <= 1 {
+			s.share = share
+		} else {
+			e.ignore("OTEL_TRACES_SAMPLER_ARG", "it is not a share from 0 to 1, such as 0.01")
 		}
 	}
 	s.Sampler = sdktrace.TraceIDRatioBased(s.share)
 	if followsParent {
 		s.Sampler = sdktrace.ParentBased(s.Sampler)
 	}
-	return s, nil
+	return s
 }

@@ -1,7 +1,9 @@
 package otlp
 
 import (
+	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,7 +16,7 @@ import (
 const endpoint = "OTEL_EXPORTER_OTLP_ENDPOINT=http://collector.invalid "
 
 // read reads the settings from these variables and no others.
-func read(t *testing.T, variables string) (Settings, error) {
+func read(t *testing.T, variables string) Settings {
 	t.Helper()
 	for _, pair := range os.Environ() {
 		if name, _, _ := strings.Cut(pair, "="); strings.HasPrefix(name, "OTEL_") {
@@ -41,9 +43,9 @@ func TestOnlyAnEndpointOrAnExporterTurnsASignalOn(t *testing.T) {
 		{"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=https://collector.invalid/v1/traces", overHTTP, ""},
 		{"OTEL_METRICS_EXPORTER=otlp", "", overHTTP},
 	} {
-		s, err := read(t, c.variables)
-		if err != nil || s.traces != c.traces || s.metrics != c.metrics {
-			t.Errorf("%s: traces %q, metrics %q, error %v", c.variables, s.traces, s.metrics, err)
+		s := read(t, c.variables)
+		if s.Warnings != nil || s.traces != c.traces || s.metrics != c.metrics {
+			t.Errorf("%s: traces %q, metrics %q, warnings %v", c.variables, s.traces, s.metrics, s.Warnings)
 		}
 	}
 }
@@ -63,9 +65,36 @@ func TestUnsupportedValueIsNamedWithoutItsSecret(t *testing.T) {
 		"OTEL_RESOURCE_ATTRIBUTES=s3cret", "OTEL_BSP_MAX_QUEUE_SIZE=-1", "OTEL_METRIC_EXPORT_INTERVAL=0",
 	} {
 		name, _, _ := strings.Cut(variables, "=")
-		_, err := read(t, endpoint+variables)
-		if err == nil || !strings.Contains(err.Error(), name) || strings.Contains(err.Error(), "s3cret") {
-			t.Errorf("%s: %v", variables, err)
+		warnings := read(t, endpoint+variables).Warnings
+		text := fmt.Sprint(warnings)
+		if len(warnings) != 1 || !strings.Contains(text, name) || strings.Contains(text, "s3cret") {
+			t.Errorf("%s: %s", variables, text)
+		}
+	}
+}
+
+func TestUnsupportedValueIsTakenAsNotSet(t *testing.T) {
+	for _, c := range []struct{ variables, traces, metrics string }{
+		{"OTEL_TRACES_EXPORTER=console", "", ""},
+		{"OTEL_TRACES_EXPORTER=console,otlp", overHTTP, ""},
+		{endpoint + "OTEL_TRACES_EXPORTER=console OTEL_LOGS_EXPORTER=otlp OTEL_SDK_DISABLED=1", overHTTP, overHTTP},
+		{endpoint + "OTEL_EXPORTER_OTLP_PROTOCOL=http/json", overHTTP, overHTTP},
+		{endpoint + "OTEL_EXPORTER_OTLP_PROTOCOL=grpc OTEL_EXPORTER_OTLP_TRACES_PROTOCOL=http/json", overGRPC, overGRPC},
+		// But for where the data goes, and its credentials.
+		{"OTEL_TRACES_EXPORTER=otlp OTEL_EXPORTER_OTLP_ENDPOINT=collector.invalid:4317", "", ""},
+		{endpoint + "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=collector.invalid", "", overHTTP},
+		{endpoint + "OTEL_EXPORTER_OTLP_METRICS_HEADERS=key", overHTTP, ""},
+		{endpoint + "OTEL_EXPORTER_OTLP_CERTIFICATE=absent.pem", "", ""},
+	} {
+		s := read(t, c.variables)
+		if s.Warnings == nil || s.traces != c.traces || s.metrics != c.metrics {
+			t.Errorf("%s: traces %q, metrics %q, warnings %v", c.variables, s.traces, s.metrics, s.Warnings)
+		}
+	}
+	for list, want := range map[string]string{"other": "traceparent", "other,jaeger": "uber-trace-id"} {
+		fields := read(t, endpoint+"OTEL_PROPAGATORS="+list).propagator.Fields()
+		if !slices.Contains(fields, want) {
+			t.Errorf("%s: the headers are %v", list, fields)
 		}
 	}
 }
@@ -80,16 +109,13 @@ func TestCallersCannotForceSamplingPastTheBound(t *testing.T) {
 	}{
 		{"", trace.FlagsSampled, 100}, // the operator asks for all
 		{"", 0, 0},
+		{"OTEL_TRACES_SAMPLER=traceidratio OTEL_TRACES_SAMPLER_ARG=NaN", 0, 100},
 		{"OTEL_TRACES_SAMPLER=always_off", trace.FlagsSampled, 0},
 		{"OTEL_TRACES_SAMPLER=parentbased_always_off", trace.FlagsSampled, allowance},
 		{"OTEL_TRACES_SAMPLER=parentbased_traceidratio OTEL_TRACES_SAMPLER_ARG=1e-15", trace.FlagsSampled, allowance},
 		{"OTEL_TRACES_SAMPLER=traceidratio OTEL_TRACES_SAMPLER_ARG=1e-15", 0, allowance},
 	} {
-		s, err := read(t, endpoint+c.variables)
-		if err != nil {
-			t.Fatal(err)
-		}
-		sampler := s.sampler.(boundedSampler)
+		sampler := read(t, endpoint+c.variables).sampler.(boundedSampler)
 		sampler.forced = rate.NewLimiter(0, allowance)
 		parent := trace.ContextWithRemoteSpanContext(t.Context(),
 			trace.NewSpanContext(trace.SpanContextConfig{TraceID: lowID, SpanID: trace.SpanID{1}, TraceFlags: c.flags}))

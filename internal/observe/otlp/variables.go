@@ -17,34 +17,58 @@ import (
 // maxNumber keeps a queue's size from taking all memory. As milliseconds, it is over two hours.
 const maxNumber = 10_000_000
 
+// environment reads the variables. As OpenTelemetry's specification asks, a value that Weir does not support gets a
+// warning, and is then taken as not set.
+type environment struct {
+	ignored  []string // the names of such variables
+	warnings []error
+}
+
 // variable returns "" for one that is not set. The specification takes an empty one for the same.
 func variable(name string) string { return strings.TrimSpace(os.Getenv(name)) }
 
+// warn leaves out a repeat, since both signals read the variables that they share.
+func (e *environment) warn(err error) {
+	if !slices.ContainsFunc(e.warnings, func(told error) bool { return told.Error() == err.Error() }) {
+		e.warnings = append(e.warnings, err)
+	}
+}
+
+func (e *environment) ignore(name, reason string) {
+	e.ignored = append(e.ignored, name)
+	e.warn(fmt.Errorf("%s: ignored, since %s", name, reason))
+}
+
 // choice returns a variable's value in lower case, which is one of those supported, or "".
-func choice(name string, supported ...string) (string, error) {
+func (e *environment) choice(name string, supported ...string) string {
 	value := strings.ToLower(variable(name))
 	if value != "" && !slices.Contains(supported, value) {
-		return "", fmt.Errorf("%s: Weir does not support %.40q; give %s", name, value, strings.Join(supported, " or "))
+		e.ignore(name, fmt.Sprintf("Weir does not support %.40q; give %s", value, strings.Join(supported, " or ")))
+		return ""
 	}
-	return value, nil
+	return value
 }
 
-func checkNumbers(names ...string) error {
-	for _, name := range names {
-		n, err := strconv.Atoi(cmp.Or(variable(name), "1"))
-		if err != nil || n < 1 || n > maxNumber {
-			return fmt.Errorf("%s: want a whole number from 1 to %d; a time is in milliseconds", name, maxNumber)
+// choices returns the entries of a list that are supported, in lower case.
+func (e *environment) choices(name string, supported ...string) (chosen []string) {
+	for entry := range strings.FieldsSeq(strings.ReplaceAll(strings.ToLower(variable(name)), ",", " ")) {
+		if slices.Contains(supported, entry) {
+			chosen = append(chosen, entry)
+		} else {
+			e.warn(fmt.Errorf("%s: %.40q is ignored, since Weir supports only %s", name, entry, strings.Join(supported, ", ")))
 		}
 	}
-	return nil
+	return chosen
 }
 
-// checkTimeout allows 0, which is no timeout.
-func checkTimeout(name string) error {
-	if variable(name) == "0" {
-		return nil
+// checkNumbers is for variables that the SDK reads itself.
+func (e *environment) checkNumbers(least int, names ...string) {
+	for _, name := range names {
+		n, err := strconv.Atoi(cmp.Or(variable(name), "1"))
+		if err != nil || n < least || n > maxNumber {
+			e.ignore(name, fmt.Sprintf("it is not a whole number from %d to %d; a time is in milliseconds", least, maxNumber))
+		}
 	}
-	return checkNumbers(name)
 }
 
 // checkEndpoint does not repeat the value, which may hold a secret.
