@@ -168,3 +168,16 @@ func CallerFrom(ctx context.Context) *request.Caller {
 	}
 	return nil
 }
+
+// LockedOut reports whether the limit refused because of a lockout.
+func (a *Applied) LockedOut() bool { return a.blockedFor > 0 }
+
+// KeyForLog returns the key of the limit's count, with nothing in it that could be a credential.
+func (a *Applied) KeyForLog() string { return cutForLog(a.Op.Key) }
+
+// TakesSlot reports whether the request, once allowed, counts against a concurrency limit or the upstream's capacity.
+func (j *Judgement) TakesSlot() bool {
+	return j.Queued || slices.ContainsFunc(j.Limits, func(a Applied) bool {
+		return !a.Tier.Unlimited && a.Op.Rule.Kind == algo.Concurrency
+	})
+}

@@ -38,7 +38,8 @@ func (ev *evaluation) keyOf(asker string, per []policy.Attr) (key string, tagLen
 	if len(per) == 0 {
 		return "global", 0, nil
 	}
-	if key, tagLen = ev.readyKey(per); key != "" {
+	key, tagLen = ev.readyKey(per)
+	if key != "" {
 		return key, tagLen, nil
 	}
 	return ev.writeKey(asker, per)

@@ -2,6 +2,7 @@ package enforce
 
 import (
 	"context"
+	"net/http"
 	"slices"
 
 	"github.com/weir/weir/internal/policy"
@@ -80,4 +81,29 @@ func (e *Enforcer) tellSettlement(ctx context.Context, s Settlement) {
 			o.Settled(ctx, s)
 		}
 	}
+}
+
+func tellRefusal(ctx context.Context, observers []Observer, a *Admission, err *problem.Error) {
+	for i := range observers {
+		if refused := observers[i].Refused; refused != nil {
+			refused(ctx, a, err)
+		}
+	}
+}
+
+// DroppedLines returns how many lines the observers' logs have lost.
+func (e *Enforcer) DroppedLines() (lines int64) {
+	for _, o := range *e.observers.Load() {
+		if o.DroppedLines != nil {
+			lines += o.DroppedLines()
+		}
+	}
+	return lines
+}
+
+// Trace is the trace that a decision's span is in.
+type Trace struct {
+	ID string
+	// Inject makes the span the parent in the headers of a request to an upstream. It is nil if they are to stay.
+	Inject func(http.Header)
 }

@@ -3,8 +3,6 @@ package enforce
 import (
 	"context"
 	"slices"
-
-	"github.com/weir/weir/internal/count/algo"
 )
 
 // Refund gives back all that an allowed request was charged, because none of it reached the upstream.
@@ -47,11 +45,4 @@ func (a *Admission) ShowFree(status int) (free bool) {
 		}
 	}
 	return free
-}
-
-// TakesSlot reports whether the request, once allowed, counts against a concurrency limit or the upstream's capacity.
-func (j *Judgement) TakesSlot() bool {
-	return j.Queued || slices.ContainsFunc(j.Limits, func(a Applied) bool {
-		return !a.Tier.Unlimited && a.Op.Rule.Kind == algo.Concurrency
-	})
 }

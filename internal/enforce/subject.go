@@ -10,6 +10,7 @@ import (
 
 	"github.com/weir/weir/internal/caller"
 	"github.com/weir/weir/internal/policy"
+	"github.com/weir/weir/internal/state"
 	"github.com/weir/weir/internal/web/clientip"
 	"github.com/weir/weir/internal/web/problem"
 )
@@ -167,4 +168,25 @@ func (j *Judgement) keyAttrs(per []policy.Attr) (attrs attrSet) {
 		attrs |= setOf(kind)
 	}
 	return attrs
+}
+
+// ResolveSubject gives a subject its address as callers are known by it, and refuses one that holds an API key.
+func (e *Enforcer) ResolveSubject(s Subject) (Subject, *problem.Error) {
+	return e.current.Load().resolve(s)
+}
+
+// IsCaller reports whether the subject has a tenant, a user or a key, and not only an address or a request's values.
+func (s Subject) IsCaller() bool { return s.Tenant != "" || s.User != "" || s.Key != "" }
+
+func (s Subject) callerName() string {
+	if s.Key != "" {
+		return state.CallerName("", "", s.Key)
+	}
+	return state.CallerName(s.Tenant, s.User, "")
+}
+
+// covers reports whether other has the tenant, the user and the key that s names.
+func (s Subject) covers(other Subject) bool {
+	return (s.Tenant == "" || s.Tenant == other.Tenant) && (s.User == "" || s.User == other.User) &&
+		(s.Key == "" || s.Key == other.Key)
 }

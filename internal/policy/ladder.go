@@ -104,11 +104,7 @@ var thresholdKeys = keys[Threshold]{
 }
 
 func parseSpendThreshold(text string) (Spend, error) {
-	normal, err := normalise(text)
-	if err != nil {
-		return 0, err
-	}
-	amount, err := parseAmount(normal)
+	amount, err := parseWrittenAmount(text)
 	if err != nil {
 		return 0, err
 	}

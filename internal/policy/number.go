@@ -94,13 +94,18 @@ func parseDuration(text string) (time.Duration, error) {
 	return time.Duration(nanoseconds.Int64()), nil
 }
 
-// parseCount reads a whole amount.
-func parseCount(text string) (int64, error) {
+// parseWrittenAmount is parseAmount for text that has not been normalised.
+func parseWrittenAmount(text string) (*big.Rat, error) {
 	normal, err := normalise(text)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	amount, err := parseAmount(normal)
+	return parseAmount(normal)
+}
+
+// parseCount reads a whole amount.
+func parseCount(text string) (int64, error) {
+	amount, err := parseWrittenAmount(text)
 	if err != nil {
 		return 0, err
 	}

@@ -57,7 +57,8 @@ func (s Source) Entries(key string) []yamltree.Entry {
 func (s Source) Written(path ...string) *yamltree.Node {
 	for _, key := range path {
 		var found bool
-		if s, found = s.child(key); !found {
+		s, found = s.child(key)
+		if !found {
 			return nil
 		}
 	}

@@ -4,11 +4,6 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
-
-	"github.com/prometheus/client_golang/prometheus"
-
-	"github.com/weir/weir/internal/front/dashboard"
-	"github.com/weir/weir/internal/observe/prom"
 )
 
 // readiness is the body of /readyz.
@@ -20,7 +15,7 @@ type readiness struct {
 }
 
 // starting is true until the overrides and the record have been read.
-// Without them, it would serve those whom an override blocks, and refuse those who have a key.
+// Without them, the instance would serve those whom an override blocks, and refuse those who have a key.
 func (s *Server) starting() bool {
 	return s.Enforcer != nil && (!s.Enforcer.Fleet().Loaded() || !s.Record.Ready())
 }
@@ -45,29 +40,6 @@ func (s *Server) readiness() readiness {
 		}
 	}
 	return state
-}
-
-// adminHandler is what the admin listener serves. The probes are unguarded, since those who send them have no token.
-// It starts to observe decisions, so it comes before the first of them.
-func (s *Server) adminHandler() http.Handler {
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", serveHealth)
-	mux.HandleFunc("GET /readyz", s.serveReadiness)
-	if s.EnvoyFiles != nil { // without a policy there is no admin API and no dashboard
-		s.EnvoyFiles.Metrics = prom.NewEnvoyFiles(s.EnvoyFiles.Folder.Stale)
-		mux.Handle("GET /metrics", s.publishMetrics(s.EnvoyFiles.Metrics))
-		return mux
-	}
-	mux.Handle("GET /metrics", s.publishMetrics(prom.Observe(s.Enforcer)))
-	mux.Handle("/", dashboard.New(s.Enforcer, s.Record, s.Guard, s.Self))
-	return mux
-}
-
-// publishMetrics gives the same series to OTLP and to the handler that it returns.
-func (s *Server) publishMetrics(decisions prometheus.Collector) http.Handler {
-	process := s.processMetrics()
-	s.Telemetry.SendMetrics(prom.WithRuntime(decisions, process))
-	return prom.Handler(decisions, process)
 }
 
 func serveHealth(w http.ResponseWriter, _ *http.Request) {

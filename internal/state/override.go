@@ -5,10 +5,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/weir/weir/internal/policy"
 )
@@ -18,17 +15,6 @@ const (
 	MaxOverrides = 10_000 // of each class
 	MaxRecords   = 10_000
 	MaxText      = 1024 // bytes in any one text
-)
-
-// FitText cuts text to what a Record can hold, and drops any bytes that are not UTF-8.
-func FitText(text string) string { return strings.ToValidUTF8(text[:min(len(text), MaxText)], "") }
-
-// The actions of a Record.
-const (
-	ActionSet     = "set"
-	ActionRemove  = "remove"
-	ActionReset   = "reset"
-	ActionUnblock = "unblock"
 )
 
 // The errors that are the caller's doing. Any other says that Redis or the database failed.
@@ -88,52 +74,10 @@ type Overrides struct {
 	All []*Override // sorted by limit, then subject, then Precedence
 }
 
-// Record is one entry of the audit trail.
-type Record struct {
-	Time     time.Time `json:"time"`
-	Action   string    `json:"action"`
-	Limit    string    `json:"limit,omitempty"`
-	Subject  string    `json:"subject"`
-	Reason   string    `json:"reason,omitempty"`
-	By       string    `json:"by,omitempty"`
-	Override *Override `json:"override,omitempty"` // what was set or removed
-	Detail   string    `json:"detail,omitempty"`   // what was changed in the record
-
-	ID  string `json:"-"` // of the override to remove; "" is the subject's only one
-	Key string `json:"-"` // what the override is stored under; Resolve sets it
-	// AcrossRegions tells Resolve that another region may be adding to the same stack, unseen.
-	AcrossRegions bool `json:"-"`
-}
-
-// UnreadableRecord is listed in place of a record that cannot be read.
-var UnreadableRecord = Record{Action: "unreadable", Reason: "the record is damaged, or from a newer release of Weir"}
-
 // Contents is the overrides and the audit trail of a backend.
 type Contents struct {
 	Overrides map[string]*Override // by Record.Key
 	Records   []Record             // the oldest first
-}
-
-// ChangesOverride reports whether r sets or removes one.
-func (r *Record) ChangesOverride() bool { return r.Action == ActionSet || r.Action == ActionRemove }
-
-func (r *Record) check() error {
-	texts := [][2]string{{"limit", r.Limit}, {"subject", r.Subject}, {"reason", r.Reason}, {"author", r.By}}
-	if r.Override != nil {
-		texts = append(texts, [2]string{"text of the numbers", r.Override.String()})
-	}
-	for _, text := range texts {
-		if len(text[1]) > MaxText {
-			return fmt.Errorf("the %s %w: it has %d bytes, and the most is %d", text[0], ErrInvalid, len(text[1]), MaxText)
-		}
-		if !utf8.ValidString(text[1]) {
-			return fmt.Errorf("the %s %w: it is not UTF-8", text[0], ErrInvalid)
-		}
-	}
-	if _, err := json.Marshal(r); err != nil { // as for a year past 9999
-		return fmt.Errorf("the record %w: %w", ErrInvalid, err)
-	}
-	return nil
 }
 
 // Encode returns the JSON of an override or a record that a Fleet has accepted.

@@ -1,5 +1,5 @@
 // Package problem is what Weir's HTTP endpoints have in common: errors as in
-// RFC 9457, JSON bodies, and the token that guards those who believe their callers.
+// RFC 9457, JSON bodies, paths and methods ([API]), and the tokens that guard them ([Guard]).
 //
 // An [Endpoint] either answers or returns an [Error], which is then written for it.
 package problem

@@ -11,13 +11,6 @@ import (
 	"github.com/weir/weir/internal/web/request"
 )
 
-// Trace is the trace that a decision's span is in.
-type Trace struct {
-	ID string
-	// Inject makes the span the parent in the headers of a request to an upstream. It is nil if they are to stay.
-	Inject func(http.Header)
-}
-
 // Answer is how a request was answered.
 type Answer struct {
 	Began  time.Time
@@ -80,14 +73,4 @@ func (e *Enforcer) TellAnswer(ctx context.Context, req *request.Request, a *Admi
 			o.Answered(ctx, a, answer)
 		}
 	}
-}
-
-// DroppedLines returns how many lines the observers' logs have lost.
-func (e *Enforcer) DroppedLines() (lines int64) {
-	for _, o := range *e.observers.Load() {
-		if o.DroppedLines != nil {
-			lines += o.DroppedLines()
-		}
-	}
-	return lines
 }
