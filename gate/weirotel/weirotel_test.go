@@ -106,3 +106,21 @@ func TestOnlyAFaultOfWeirsIsAnError(t *testing.T) {
 		t.Errorf("got %v", got)
 	}
 }
+
+func TestGivenPropagatorReadsTheHeaders(t *testing.T) {
+	otel.SetTextMapPropagator(propagation.Baggage{})
+	recorder := tracetest.NewSpanRecorder()
+	g, err := gate.Parse([]byte("limits: {api: {rate: 100/h}}"), weirotel.Trace(
+		weirotel.WithTracerProvider(sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(recorder))),
+		weirotel.WithPropagator(propagation.TraceContext{})))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer g.Close()
+	r := httptest.NewRequest(http.MethodGet, "/", nil)
+	r.Header.Set("Traceparent", traceParent)
+	g.Handler(http.NotFoundHandler()).ServeHTTP(httptest.NewRecorder(), r)
+	if got := recorder.Ended()[0].Parent().SpanID().String(); got != parentID {
+		t.Errorf("the parent is %s, want %s", got, parentID)
+	}
+}
