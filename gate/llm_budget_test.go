@@ -79,7 +79,8 @@ func TestSmallBudgetGivesACallTheMaximumThatItCovers(t *testing.T) {
 	for call, want := range map[string]string{
 		`/v1/responses {}`:                           `{"max_output_tokens":1000}`,
 		`/v1/responses  {"max_output_tokens": null}`: ` {"max_output_tokens": 1000}`,
-		`/v1/completions {"n":4}`:                    `{"max_tokens":250,"n":4}`,
+		`/v1/completions {"n":4,"max_tokens":null}`:  `{"n":4,"max_tokens":250}`,
+		`/v1/completions {"n":4}`:                    `{"n":4}`,
 		`/v1/chat/completions {"max_tokens":-1,"stream":true}`: `{"stream_options":{"include_usage":true},` +
 			`"max_completion_tokens":1000,"max_tokens":null,"stream":true}`,
 		gemini + `{}`:                                           `{"generationConfig":{"maxOutputTokens":1000}}`,

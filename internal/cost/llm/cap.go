@@ -70,6 +70,8 @@ func (s *settings) capping(path, object string, offset int) (edits []edit) {
 	switch {
 	case placed:
 		return edits
+	case edits == nil && own == "max_tokens" && strings.HasSuffix(path, "/completions"):
+		return nil // the older completions stop at 16 tokens by default, which a maximum would raise
 	case !isGemini:
 		return append(edits, insertMember(object, offset, member))
 	case config.IsObject():
