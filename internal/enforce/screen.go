@@ -19,5 +19,6 @@ const (
 type Lent struct {
 	Secrets []string        // the fleet's
 	Signed  []llm.Reference // those in the body that have the caller's signature
+	Dropped [][]byte        // members of the body with some other id, which the call can do without
 	Signs   llm.API         // the format of a response whose ids are to be signed, or 0
 }

@@ -14,6 +14,9 @@ type Reference struct {
 	Member string // its name in the request
 	ID     string
 	Text   []byte // the part of the body that has it, with the quotation marks
+
+	// Optional is the whole member with its comma, if the request means the same without it, or else nil.
+	Optional []byte
 }
 
 // maxReferenceDepth is far below any request's own structure. Schemas and arguments are not looked into.
@@ -56,15 +59,40 @@ func (s *referenceSearch) search(parent, name string, value member, depth int) {
 	case first != '{' && first != '[', isCallersOwn(parent, folded):
 	case depth > maxReferenceDepth:
 		s.tooDeep = true
-	default:
-		for own, m := range members(value.raw) {
+	case first == '[':
+		for _, m := range members(value.raw) {
 			m.offset += value.offset
-			if first == '[' {
-				s.search(parent, name, m, depth+1)
-			} else {
-				s.search(folded, own, m, depth+1)
+			s.search(parent, name, m, depth+1)
+		}
+	default:
+		s.searchObject(folded, value, depth)
+	}
+}
+
+// searchObject also finds the id of a message, a tool call or a tool's output in the input. Those carry their content,
+// so they need no id, and clients make up their own.
+func (s *referenceSearch) searchObject(name string, object member, depth int) {
+	var hasContent bool
+	var idMember []byte
+	var idIndex int
+	start := object.offset + len("{")
+	for own, m := range members(object.raw) {
+		m.offset += object.offset
+		end := m.offset + len(m.raw)
+		before := len(s.found)
+		s.search(name, own, m, depth+1)
+		hasContent = hasContent || own == "role" || own == "call_id"
+		if name == "input" && own == "id" && m.raw[0] == '"' && len(s.found) > before {
+			idIndex = before
+			idMember = s.text[start:end]
+			if start == object.offset+len("{") { // the first member has its comma after it
+				idMember = s.text[start : end+strings.IndexByte(object.raw[end-object.offset:], ',')+1]
 			}
 		}
+		start = end
+	}
+	if hasContent && idMember != nil {
+		s.found[idIndex].Optional = idMember
 	}
 }
 

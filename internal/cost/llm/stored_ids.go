@@ -11,8 +11,8 @@ import (
 // its arrays, at which only the provider writes. So no id that a caller or a model has chosen is taken for one.
 var idPlaces = map[API]map[string]bool{
 	OpenAIResponses: places([]string{"", "response."}, "id", "previous_response_id", "item_id",
-		"output.id", "output.container_id", "output.approval_request_id",
-		"item.id", "item.container_id", "item.approval_request_id"),
+		"output.id", "output.container_id", "output.environment.container_id", "output.approval_request_id",
+		"item.id", "item.container_id", "item.environment.container_id", "item.approval_request_id"),
 	Anthropic: places([]string{"", "message."}, "id", "container.id", "delta.container.id",
 		"content.content.content.file_id", "content_block.content.content.file_id"),
 	OpenAIChat: places([]string{"choices.message.", "choices.delta."}, "audio.id"),
@@ -57,6 +57,17 @@ type idExtender struct {
 	isValue, inString, escaped bool
 	isID                       bool
 	word                       []byte // the string that is being read, or the last one, if it is a name or an id
+
+	lastID, lastSuffix string
+}
+
+// suffixOfWord remembers its last result, since a stream repeats an item's id with every token.
+func (e *idExtender) suffixOfWord() string {
+	if string(e.word) != e.lastID {
+		e.lastID = string(e.word)
+		e.lastSuffix = e.suffix(gjson.Parse(`"` + e.lastID + `"`).Str)
+	}
+	return e.lastSuffix
 }
 
 func (e *idExtender) Read(p []byte) (int, error) {
@@ -87,7 +98,7 @@ func (e *idExtender) add(piece []byte) {
 			e.inString = false
 			if e.isID && len(e.word) > 0 && len(e.word) < maxIDSize {
 				e.out.Write(piece[written:i])
-				e.out.WriteString(e.suffix(gjson.Parse(`"` + string(e.word) + `"`).Str))
+				e.out.WriteString(e.suffixOfWord())
 				written = i
 			}
 		}

@@ -74,9 +74,15 @@ func canUnsign(r llm.Reference) bool {
 	return json.Valid(r.Text) && bytes.HasSuffix(r.Text, []byte(r.ID[len(r.ID)-signatureSize:]+`"`))
 }
 
-// unsignBody takes the signatures out of the body that has been read. Spaces take their place, so its length stays.
-func unsignBody(references []llm.Reference) {
-	for _, r := range references {
+// unsignBody takes the signatures and the dropped ids out of the body that has been read. Spaces take their place, so
+// its length stays.
+func unsignBody(lent *enforce.Lent) {
+	for _, member := range lent.Dropped {
+		for i := range member {
+			member[i] = ' '
+		}
+	}
+	for _, r := range lent.Signed {
 		end := len(r.Text) - len(`"`) - signatureSize
 		copy(r.Text[end:], `"`+strings.Repeat(" ", signatureSize))
 	}

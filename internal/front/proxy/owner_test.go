@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+
+	"github.com/weir/weir/internal/testkit/testenv"
 )
 
 func (r *rig) lend(secret string) {
@@ -22,17 +24,19 @@ func (r *rig) lend(secret string) {
 // account is a provider behind a proxy that has its key, and the tenants acme and globex.
 type account struct {
 	*rig
-	got atomic.Pointer[string] // the path and the body of the provider's last request, less its spaces
+	got    atomic.Pointer[string] // the path and the body of the provider's last request, less its spaces
+	answer atomic.Pointer[string]
 }
 
 func newAccount(t *testing.T, rest, answer string) *account {
 	path := filepath.Join(t.TempDir(), "keys.csv")
 	must(t, os.WriteFile(path, []byte("key,tenant\nkey-of-acme,acme\nkey-of-globex,globex\n"), 0o600))
 	a := new(account)
+	a.answer.Store(&answer)
 	upstream := startUpstream(t, func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		a.got.Store(new(r.URL.Path + strings.ReplaceAll(string(body), " ", "")))
-		fmt.Fprint(w, answer)
+		fmt.Fprint(w, *a.answer.Load())
 	})
 	a.rig = newRig(t, fmt.Sprintf("identify: {sources: [{api_key: {file: %q}}]}\n%s", path, rest), upstream, nil)
 	a.lend("real")
@@ -66,10 +70,14 @@ func TestOnlyItsOwnerCanUseAStoredObject(t *testing.T) {
 		`{"id":"stored"}`: {
 			"GET /v1/responses/%s", "POST /v1/responses/%s/cancel", responses + `{"previous_response_id":"%s"}`,
 			responses + `{"Previous_Response_\u0049d":"%s"}`,
-			`POST /v1/responses/input_tokens {"previous_response_id":"%s"}`,
+			`POST /v1/responses/input_tokens {"previous_response_id":"%s"}`, "DELETE /v1/responses/%s",
+			`POST /v1/responses/compact {"previous_response_id":"%s"}`,
 		},
 		"event: response.output_item.added\ndata: {\"item\":{\"id\":\"stored\"}}\n\n": {
 			responses + `{"input":[{"role":"user","content":"a"},{"id":"%s"}]}`,
+		},
+		`{"output":[{"environment":{"container_id":"stored"}}]}`: {
+			responses + `{"input":[{"call_id":"c","environment":{"container_id":"%s"}}]}`,
 		},
 		`{"output":[{"content":[{}]},{"container_id":"stored"}]}`: {responses + `{"tools":[{"container":"%s"}]}`},
 		`{"container":{"id":"stored"}}`:                           {`POST /v1/messages {"container":{"id":"%s"}}`},
@@ -131,6 +139,42 @@ func TestAnIDThatNoCallMadeNeedsASharedRoute(t *testing.T) {
 			t.Errorf("%s on a shared route: %s", call, told)
 		}
 	}
+}
+
+func TestAnItemWithItsContentGoesWithoutAnIDThatIsNotItsCallers(t *testing.T) {
+	a := newAccount(t, tokenLimit, `{"id":"stored"}`)
+	made, _ := a.call("acme", "POST /v1/responses {}")
+	for item, want := range map[string]string{
+		`{ "id" : "msg_1" , "role":"user","content":"a"}`:          `{"role":"user","content":"a"}`,
+		`{"call_id":"c" , "id":"fc_1","output":"a"}`:               `{"call_id":"c","output":"a"}`,
+		`{"role":"user","id":"msg_1"}`:                             `{"role":"user"}`,
+		`{"role":"user","id":"` + signedID.FindString(made) + `"}`: `{"role":"user","id":"stored"}`,
+		`{"type":"item_reference","id":"msg_1"}`:                   "",
+		`{"role":"user","id":"msg_1","id":"msg_2"}`:                "",
+		`{"role":"user","id":"a","content":[{"file_id":"f"}]}`:     "",
+	} {
+		if want != "" {
+			want = `/v1/responses{"input":[` + want + `]}`
+		}
+		if told, got := a.call("acme", `POST /v1/responses {"input":[`+item+`]}`); got != want {
+			t.Errorf("%s: the provider got %q, and the caller %s", item, got, told)
+		}
+	}
+}
+
+func TestABackgroundCallIsSettledThroughItsSignedID(t *testing.T) {
+	id := "resp_" + strings.Repeat("0", 50) + "stored"
+	a := newAccount(t, "limits: {out: {quota: 1000/month, cost: llm.output}}", "")
+	a.answer.Store(new(`{"id":"` + id + `","object":"response","status":"queued"}`))
+	const call = `POST /v1/responses {"background":true,"max_output_tokens":900}`
+	made, _ := a.call("acme", call)
+	a.answer.Store(new(`{"id":"` + id + `","object":"response","status":"completed",` +
+		`"usage":{"input_tokens":1,"output_tokens":1}}`))
+	a.call("acme", "GET /v1/responses/"+strings.TrimSuffix(id, "stored")+signedID.FindString(made))
+	testenv.Eventually(t, "the refund of the reserve", func() bool {
+		_, got := a.call("acme", call)
+		return got != ""
+	})
 }
 
 func TestAnIDThatTheProviderOnlyRepeatsIsNotSigned(t *testing.T) {

@@ -99,7 +99,7 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	j := enforce.JudgementFrom(r.Context())
 	pool := p.pools.For(j)
 	if j.Lent != nil {
-		unsignBody(j.Lent.Signed)
+		unsignBody(j.Lent)
 	}
 	w.Header()["Content-Type"] = nil // or net/http guesses one where the upstream sent none
 	trip := newTrip(r, pool)

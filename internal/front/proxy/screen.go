@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/weir/weir/internal/cost/llm"
 	"github.com/weir/weir/internal/enforce"
@@ -16,10 +17,11 @@ import (
 
 // modelPaths are the calls that cost: llm can meter, and those that only ask about them.
 var modelPaths = map[string]*regexp.Regexp{
-	http.MethodPost: regexp.MustCompile(`/(completions|embeddings|responses(/input_tokens|/[\w-]+/cancel)?|` +
+	http.MethodPost: regexp.MustCompile(`/(completions|embeddings|responses(/input_tokens|/compact|/[\w-]+/cancel)?|` +
 		`v1/messages(/count_tokens)?|models/[^/]+:(generateContent|streamGenerateContent|embedContent|` +
 		`batchEmbedContents|countTokens))$`),
-	http.MethodGet: regexp.MustCompile(`/(models(/[^/]+)?|responses/[\w-]+)$`),
+	http.MethodGet:    regexp.MustCompile(`/(models(/[^/]+)?|responses/[\w-]+)$`),
+	http.MethodDelete: regexp.MustCompile(`/responses/[\w-]+$`),
 }
 
 var errKeyWithheld = problem.New(http.StatusForbidden, enforce.NotAModelCall,
@@ -64,7 +66,7 @@ func (k *Key) screenCall(j *enforce.Judgement, path string, shared bool) *proble
 	signer := k.signerFor(j)
 	req := j.Request
 	id := llm.Fetched(path)
-	isFetch := id != "" && (req.Method == http.MethodGet || id != "input_tokens")
+	isFetch := id != "" && (req.Method != http.MethodPost || strings.HasSuffix(path, "/cancel"))
 	if isFetch && !shared && !signer.owns(id) {
 		return notOwned("path")
 	}
@@ -80,7 +82,10 @@ func (k *Key) screenCall(j *enforce.Judgement, path string, shared bool) *proble
 		switch {
 		case signer.owns(r.ID) && canUnsign(r):
 			j.Lent.Signed = append(j.Lent.Signed, r)
-		case !shared:
+		case shared:
+		case r.Optional != nil:
+			j.Lent.Dropped = append(j.Lent.Dropped, r.Optional)
+		default:
 			return notOwned("field " + r.Member)
 		}
 	}
