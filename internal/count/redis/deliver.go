@@ -155,6 +155,7 @@ func (s *Store) sendWrites(ctx context.Context, id batchID, writes []write) (str
 			Kind: w.kind(), Amount: w.number(paramAmount), Window: w.number(paramWindow), Size: w.number(paramSize),
 		}
 		st := step{Op: count.Op{Rule: rule}, verb: w.verb(), now: w.number(paramNow)}
+		st.Regional = w.Params[paramFlags]&2 != 0
 		if st.verb == raise { // its time is that of the last use, and the key's lifetime counts from now
 			st.now = s.known.now() + w.number(paramMark) - w.number(paramLease)
 		}

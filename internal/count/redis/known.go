@@ -35,6 +35,8 @@ type standing struct {
 	Part int64     `json:"part"`
 	Mark int64     `json:"mark"`
 	Size int64     `json:"size"`
+	// Regional is true of a count that stays in its region. Of any other quota, Part is what this region has charged.
+	Regional bool `json:"regional,omitempty"`
 	// These two are on Redis's clock.
 	Told    int64 `json:"told"`
 	Expires int64 `json:"expires"` // when it will have recovered
@@ -111,7 +113,7 @@ func (k *known) learn(key string, st *step, result string, told int64) {
 	}
 	fresh := standing{
 		Kind: st.Rule.Kind, At: state.At, Used: state.Used, Part: state.Part, Mark: state.Mark, Size: st.Rule.Size,
-		Told: told, Expires: told, rule: st.Rule,
+		Regional: st.Regional, Told: told, Expires: told, rule: st.Rule,
 	}
 	if lifetime := state.Lifetime(); lifetime > 0 {
 		now := told
@@ -222,6 +224,7 @@ func (s *standing) restoration(key string, now int64) (write, bool) {
 		return s.recordedWrite(key, fill), true
 	}
 	p := params{rule: rule, verb: restore, now: s.At, cost: s.Used, charged: s.Part, mark: s.Mark, lease: s.Expires}
+	p.regional = s.Regional
 	return write{Key: key, Params: appendParams(nil, &p)}, true
 }
 

@@ -9,7 +9,7 @@ import (
 
 // Recorded is a quota's running period, or a balance, as a record outside Redis has it.
 type Recorded struct {
-	// Op needs only its key, its tag, and its space's name and fingerprint.
+	// Op needs only its key, its tag, Regional, and its space's name and fingerprint.
 	Op         count.Op
 	Used, Size int64
 	// These are on the clock that limits go by.
@@ -23,7 +23,7 @@ func (s *Store) standingOf(r *Recorded) (string, standing) {
 	ends := r.Ends.UnixMicro()
 	return s.keyOf(&op), standing{
 		Kind: algo.Quota, At: r.LastUse.UnixMicro(), Used: min(r.Used, algo.MaxGranted+algo.MaxAmount), Mark: ends,
-		Size: r.Size, Expires: s.known.now() + ends - r.Now.UnixMicro(),
+		Size: r.Size, Regional: op.Regional, Expires: s.known.now() + ends - r.Now.UnixMicro(),
 	}
 }
 
@@ -34,7 +34,7 @@ func (s *standing) isRecorded() bool { return s.Told == 0 }
 func (s *standing) recordedWrite(key string, verb count.Verb) write {
 	rule := anyRule(algo.Quota)
 	rule.Size = s.Size
-	p := params{rule: rule, verb: verb, now: s.At, cost: s.Used, mark: s.Mark, lease: s.Expires}
+	p := params{rule: rule, verb: verb, now: s.At, cost: s.Used, mark: s.Mark, lease: s.Expires, regional: s.Regional}
 	return write{Key: key, Params: appendParams(nil, &p)}
 }
 

@@ -72,6 +72,19 @@ func (r *regions) link(name string) *link {
 	return nil
 }
 
+// peersOf returns the names of all the regions but one, drained or not, each ending with a zero.
+func (r *regions) peersOf(region string) (names string) {
+	if r.name != region {
+		names = r.name + "\x00"
+	}
+	for _, l := range r.links {
+		if l.name != region {
+			names += l.name + "\x00"
+		}
+	}
+	return names
+}
+
 func (r *regions) touch(slot int) {
 	if slot != noSlot {
 		r.mu.Lock()
@@ -122,8 +135,8 @@ var (
 	decideScript = joinLua("region/decide-keys.lua", "[0-4]*.lua", "region/tally.lua", "region/counting.lua",
 		"region/decide.lua", "[56]*.lua")
 	receiveScript = joinLua("region/receive-keys.lua", "[0-3]*.lua", "region/tally.lua", "region/counting.lua",
-		"region/receive.lua")
-	sendScript  = joinLua("region/send-keys.lua", "0*.lua", "region/tally.lua", "region/send.lua")
+		"region/message.lua", "region/recover.lua", "region/receive.lua")
+	sendScript  = joinLua("region/send-keys.lua", "0*.lua", "region/tally.lua", "region/message.lua", "region/send.lua")
 	linksScript = joinLua("region/links.lua")
 )
 

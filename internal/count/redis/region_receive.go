@@ -38,7 +38,7 @@ func (s *Store) Receive(ctx context.Context, now int64, batch *Batch) error {
 func (s *Store) applyBatch(ctx context.Context, client *conn.Conn, now int64, b *Batch) (map[string]string, error) {
 	began := time.Now()
 	// Only a region's own instances know who shares there, so they work out what has been acknowledged.
-	unknown := string(appendNumbers(nil, int64(len(s.regions.links)+1), 0, 0, now))
+	unknown := string(appendNumbers(nil, int64(len(s.regions.links)+1), 0, 0, now)) + s.regions.peersOf(b.To)
 	var runs []rueidis.LuaExec
 	open := map[int]int{} // the place of each slot's last run
 	for _, m := range b.messages {

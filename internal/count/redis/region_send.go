@@ -358,6 +358,7 @@ func (s *Store) readDue(ctx context.Context, now int64, l *link, b *Batch) error
 	peer := r.view.Load().peers[slices.Index(r.links, l)]
 	// A count is sent again once its acknowledgement is well overdue.
 	againAfter := 8*sealGap.Microseconds() + 2*min(max(0, peer.heard-peer.sent), second)
+	peers := r.peersOf(r.name)
 	// The servers' clocks are only estimated here, and theirs decide.
 	soon := s.timeAt(now) + sealGap.Microseconds()/2
 	for page := 0; page < maxPages && len(b.messages) < maxPages*readPage; page++ {
@@ -369,7 +370,7 @@ func (s *Store) readDue(ctx context.Context, now int64, l *link, b *Batch) error
 		runs := make([]rueidis.LuaExec, len(slots))
 		for i, slot := range slots {
 			runs[i].Keys = tallyKeys(s.prefix, slot, l.name)
-			runs[i].Args = []string{"read", decimal(now), decimal(readPage), l.name, decimal(againAfter)}
+			runs[i].Args = []string{"read", decimal(now), decimal(readPage), l.name, decimal(againAfter), peers}
 		}
 		replies, err := s.runAll(ctx, runs)
 		before := len(b.messages)

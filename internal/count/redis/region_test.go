@@ -351,7 +351,7 @@ func TestRegionThatLosesItsDataGetsItBackOnce(t *testing.T) {
 	}
 }
 
-func TestRebuildFromASharedRecordIsNotSent(t *testing.T) {
+func TestRebuildFromASharedRecordCountsNothingTwice(t *testing.T) {
 	w := threeRegions(t, redistest.Start(t).URL())
 	op := w.quota(900)
 	w.take(0, op, 10)

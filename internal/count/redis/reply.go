@@ -24,7 +24,7 @@ const (
 const (
 	resultAt = iota
 	resultUsed
-	resultPart // for a sliding window, when it has room
+	resultPart // for a sliding window, when it has room; for a quota across regions, this region's part
 	resultMark
 	resultExtra // when a log has room, what a bucket has parked, or how many of a run of equal calls passed
 )

@@ -23,6 +23,7 @@ local server_now = time[1] * 1e6 + time[2]
 --   force(c, p)          adds p.cost, which may be negative, to what ends at the time p.mark
 --   reset(c, p)          empties c, whose key is gone; true if c must be saved all the same
 --   restore(c, p)        optional: what must happen once a lost state is put back
+--   restore_late(c, p)   with regions: puts back what a newer state lacks, and returns false if that is nothing
 --   allowance(c, p)      with regions: the part of the room that this one may use, and a wait
 --   save(c, expiry)
 

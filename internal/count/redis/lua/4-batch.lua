@@ -9,7 +9,8 @@
 -- ARGV[3..] the distinct sets of parameters: everything about an op but its key
 -- Returns   for each op its verdict, the state that it left, from which Go works out what
 --           the caller is told, and when a log has room or how many of a run passed; and
---           then Redis's time. A sliding window gives when it has room in place of its part
+--           then Redis's time. A sliding window gives when it has room in place of its part,
+--           and a quota across regions what this region has charged
 --
 -- The record is the number and the reply of the sender's latest batch that wrote anything.
 -- A number is carried out once: if it comes again, it gets the reply that it got before.

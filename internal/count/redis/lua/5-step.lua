@@ -74,7 +74,11 @@ local function new_step()
   -- Puts back a state that the key has lost. Its time is p.now, and it expires at p.lease on Redis's clock.
   local function restore(c, p)
     if c.saved >= p.now or c.saved > 0 and not p.lasts then
-      return ALLOWED
+      if not (p.algorithm.restore_late and p.algorithm.restore_late(c, p)) then
+        return ALLOWED
+      end
+      c.params, c.dirty = p, true
+      return RESTORED
     end
     set_state(c, p.now, p.cost, p.charged, p.mark)
     c.params, c.dirty, c.saved = p, true, p.now
@@ -190,6 +194,8 @@ local function new_step()
             end
           elseif p.verb == PEEK and (kind == TOKEN or kind == LEAKY) then
             extra = c.parked
+          elseif p.wrap and kind == QUOTA then
+            part = math.max(0, c.tally.earlier + c.tally.mine)
           end
           if verdict == HELD then
             extra = select(2, p.algorithm.allowance(c, p))

@@ -78,7 +78,14 @@ local function quota_end(c)
 end
 
 local function begin_period(t)
-  t.mine, t.earlier, t.covered, t.spare, t.known = 0, 0, 0, 0, 0
+  t.mine, t.earlier, t.covered, t.spare, t.known, t.basis = 0, 0, 0, 0, 0, 0
+end
+
+-- Returns what is left of an amount that a count which was put back may hold already.
+local function uncovered(t, amount)
+  local covered = max(0, min(amount, t.covered))
+  t.covered = t.covered - covered
+  return amount - covered
 end
 
 -- Returns the time integral of a sliding window's count, from its last write until now.
@@ -283,7 +290,7 @@ local function across_regions(inner, kind)
     inner.reset(c, p)
     begin_again(t, time)
     begin_period(t)
-    t.reset, t.rows, t.owed, t.floor = time, '', 0, 0
+    t.reset, t.since, t.rows, t.owed, t.floor = time, time, '', 0, 0
   end
 
   local function reset(c, p)
@@ -294,7 +301,16 @@ local function across_regions(inner, kind)
     return true
   end
 
-  -- A count that is put back holds the peers' charges too, so it is never sent. The peers tell of those again.
+  -- Puts back this region's own part of a quota, which an instance remembers with the count.
+  local function restore_part(c, part)
+    local t = c.tally
+    if part > t.earlier then
+      c.used, t.earlier = within_bounds(c.used + uncovered(t, part - t.earlier)), part
+    end
+  end
+
+  -- A count that is put back holds the peers' charges too, and they tell of those again.
+  -- So they are told only of this region's part of a quota, and of a lockout.
   local function restore(c, p)
     local t = c.tally
     if inner.restore then
@@ -304,15 +320,35 @@ local function across_regions(inner, kind)
       if t.period ~= quota_end(c) then
         begin_period(t)
       end
-      t.period, t.earlier = quota_end(c), t.earlier + t.mine
+      t.period, t.earlier, c.part = quota_end(c), t.earlier + t.mine, 0
     end
-    local unsent = t.version > 0
+    local to_tell = t.version > 0 or p.lasts
     t.covered = t.covered + max(0, c.used - t.known)
-    t.known = kind == PENALTY and c.mark or c.used
     begin_again(t, view_now)
-    if unsent then
+    if p.lasts then
+      t.basis, t.since = p.verb == RESTORE and p.now or FROM_RECORD, t.born
+    end
+    if kind == QUOTA then
+      restore_part(c, p.charged)
+    end
+    t.known = kind == PENALTY and 0 or c.used
+    if to_tell then
       touch(t, view_now)
     end
+  end
+
+  -- Is restore for a quota that has been counted again since it was lost, as when a peer's news came first.
+  -- Reports whether it changed anything.
+  local function restore_late(c, p)
+    local t = c.tally
+    local is_from_before = p.now < t.born and (t.began == 0 or p.now < t.began) and p.now >= t.reset
+    if not is_from_before or quota_end(p) ~= t.period or t.basis > 0 and p.charged <= t.earlier then
+      return false
+    end
+    restore_part(c, p.charged)
+    t.basis = t.basis > 0 and t.basis or p.now
+    touch(t, view_now)
+    return true
   end
 
   -- A window that is over its limit stays until it has paid that back.
@@ -349,5 +385,6 @@ local function across_regions(inner, kind)
     load = load, save = save, advance = advance, room = inner.room, room_at = inner.room_at, recovery = recovery,
     charge = charge, refund = refund, force = force, reset = reset, restore = restore,
     allowance = kind ~= PENALTY and allowance, forget = forget, window_end = window_end,
+    restore_late = kind == QUOTA and restore_late,
   }
 end

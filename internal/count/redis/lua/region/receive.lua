@@ -76,13 +76,6 @@ local function land_in_quota(c, amount, floor)
   c.used = max(t.floor, within_bounds(c.used + amount))
 end
 
--- Returns what is left of an amount that a count which was put back may hold already.
-local function uncovered(t, amount)
-  local covered = max(0, min(amount, t.covered))
-  t.covered = t.covered - covered
-  return amount - covered
-end
-
 -- Reports whether a step belongs to a window that by this region's clock has yet to open.
 local function is_early(c, p, ends)
   if p.kind == QUOTA then
@@ -129,7 +122,10 @@ end
 local function apply_earlier(c, m, r, echo)
   local t = c.tally
   if m.period > now and m.earlier > r.earlier then
-    land_in_quota(c, uncovered(t, m.earlier - r.earlier), 0)
+    local more = m.earlier - r.earlier
+    -- What is still covered is not the peer's, if it had told of its part before it lost its data.
+    local is_new = r.answered == 1 and knows_better(t, m)
+    land_in_quota(c, is_new and more or uncovered(t, more), 0)
     r.earlier = m.earlier
   end
   local mine = echo.earlier + (echo.born ~= t.born and echo.part or 0)
@@ -142,7 +138,7 @@ end
 
 -- Reports whether the counter holds anything from before a time.
 local function counts_before(t, time)
-  local before, place = t.born < time, 1
+  local before, place = t.born < time or put_back_from_before(t, time), 1
   while not before and place <= #t.rows do
     local r
     r, place = read_row(t.rows, place)
@@ -165,10 +161,12 @@ local function apply_reset(c, p, algorithm, time)
 end
 
 local function take_acknowledgement(t, r, echo)
-  if r.under ~= t.born then
+  if echo.born ~= t.born then
+    return
+  elseif r.under ~= t.born then
     r.under, r.acked_version, r.acked_total = t.born, min(0, r.acked_version), 0
   end
-  if echo.born == t.born and echo.version > r.acked_version then
+  if echo.version > r.acked_version then
     r.acked_version, r.acked_total = echo.version, echo.total
   end
 end
@@ -182,12 +180,16 @@ local function apply(c, p, inner, m, r, echo)
       r.part, r.earlier = 0, 0
     end
     r.period = t.period
+    if t.basis == 0 and m.basis > 0 and m.period > now then
+      t.basis = PEER_PUT_BACK
+    end
   end
+  local earlier, under = r.earlier, r.under
   if m.born > r.born then
     -- It has forgotten its own charges, and so this region's too.
     r.earlier, r.part = r.earlier + r.part, 0
     r.acked_version = r.born > 0 and -1 or r.acked_version
-    r.born, r.version, r.total = m.born, 0, 0
+    r.born, r.version, r.total, r.answered = m.born, 0, 0, r.under == t.born and 1 or 0
   end
   if echo.born > t.born then -- this region's clock has gone back, and the peer would take it for its former self
     t.born = echo.born + 1
@@ -199,6 +201,9 @@ local function apply(c, p, inner, m, r, echo)
   -- An acknowledgement counts only with all the charges that the peer had made by then.
   if apply_steps(c, p, inner, m, r) then
     take_acknowledgement(t, r, echo)
+  end
+  if t.basis ~= 0 and (r.earlier ~= earlier or r.under ~= under) then
+    touch(t, now) -- the figures that the regions compare have changed
   end
 end
 
@@ -218,7 +223,7 @@ local function receive_acknowledgement(key, m, echo)
   local t = m.version == 0 and load_tally(key)
   local r = t and row_of(t, PEER)
   if not t or r.born > 0 and r.born ~= m.born or m.reset > t.reset or m.born < t.reset
-    or echo.born ~= t.born or echo.earlier > t.earlier then
+    or echo.born ~= t.born or echo.earlier > t.earlier or t.basis ~= 0 then
     return
   end
   r.born, t.members = m.born, 0
@@ -254,9 +259,13 @@ local function receive_charges(key, m, echo)
   end
   local r = row_of(t, PEER)
   local reborn = r.born > 0 and m.born > r.born
-  if m.born >= t.reset and m.born >= r.born then
+  local missed_reset = m.born < t.reset or m.reset < t.reset and put_back_from_before(m, t.reset)
+  if not missed_reset and m.born >= r.born then
     apply(c, p, inner, m, r, echo)
     set_row(t, r)
+    if m.kind == QUOTA and t.basis ~= 0 then
+      agree_on_rest(c, m)
+    end
     t.members = 0 -- so that the next decision looks at the acknowledgements
   end
   algorithm.save(c, expiry_after(algorithm.recovery(c, p) + (c.at - now), p))

@@ -47,13 +47,13 @@ end
 
 -- Returns the peer's backlog as it is left, and then keys that are due, each with its message.
 -- One that asks to be acknowledged is due again after a while, unless it has been by then.
-function actions.read(most, peer, again_after)
+function actions.read(most, peer, again_after, peers)
   local reply, again = { 0, 0 }, format('%d', now + again_after)
   for _, key in ipairs(call('ZRANGEBYSCORE', WAITING, '0', format('%d', now), 'LIMIT', '0', most)) do
     local t = load_tally(key)
     local r = t and row_of(t, peer)
     if t then
-      reply[#reply + 1], reply[#reply + 2] = key, message_text(t, r)
+      reply[#reply + 1], reply[#reply + 2] = key, message_text(t, r, now, peers)
     end
     if t and awaits(t, r) then
       call('ZADD', WAITING, again, key)

@@ -15,16 +15,19 @@
 --   total, mine   the last step's total, and the part of it that falls in a quota's period
 --   acked_version, acked_total   what all the peers that share have acknowledged; members stands for their names
 --   covered   how much of a count that was put back the peers may yet tell of
+--   basis     the time of the count that was put back, FROM_RECORD, PEER_PUT_BACK, or 0 if nothing was lost
+--   since     the time from which the count has missed nothing
 --   spare     room that went unused, which a late charge fills first; for a bucket, until the time full_at
 --   owed      what a bucket's share or a sliding window has yet to pay back
 --   floor     the highest floor that a quota has had
 --   rows      for each peer, what has been applied of its charges, and what it has acknowledged
 local FORMAT = 1
-local TOLD, KEPT = '<BBdddddddddddH', '<ddddddddddd'
-local TOLD_BYTES, KEPT_BYTES = 92, 88
+local FROM_RECORD, PEER_PUT_BACK = 1, -1
+local TOLD, KEPT = '<BBdddddddddddH', '<ddddddddddddd'
+local TOLD_BYTES, KEPT_BYTES = 92, 104
 -- A step is its version, when it ends, its total, and a quota's floor or else when its first charge ends.
 local STEP, STEP_BYTES, MAX_STEPS = '<dddd', 32, 20
-local ROW = '<sddddddddd'
+local ROW, ROW_NUMBERS = '<sdddddddddB', 73
 
 -- Returns the part of a tally that its text starts with, and the length of its steps.
 local function read_told(text)
@@ -34,7 +37,7 @@ local function read_told(text)
     kind = kind, amount = amount, window = window, size = size, born = born, began = began, reset = reset,
     version = version, period = period, earlier = earlier, known = known, at = at, steps = '', rows = '',
     total = 0, mine = 0, acked_version = 0, acked_total = 0, members = 0, covered = 0, spare = 0, full_at = 0,
-    owed = 0, floor = 0, expires = 0, key = false, changed = false,
+    owed = 0, floor = 0, expires = 0, basis = 0, since = born, key = false, changed = false,
   }, length
 end
 
@@ -52,7 +55,7 @@ local function load_tally(key)
   local t, length = read_told(text)
   local kept = TOLD_BYTES + length + 1
   t.total, t.mine, t.acked_version, t.acked_total, t.members, t.covered, t.spare, t.full_at, t.owed, t.floor,
-    t.expires = unpack_fields(KEPT, text, kept)
+    t.expires, t.basis, t.since = unpack_fields(KEPT, text, kept)
   t.key, t.steps, t.rows = key, text:sub(TOLD_BYTES + 1, kept - 1), text:sub(kept + KEPT_BYTES)
   return t
 end
@@ -65,27 +68,28 @@ end
 
 local function save_tally(t)
   call('HSET', TALLIES, t.key, told_text(t, t.steps) .. pack(KEPT, t.total, t.mine, t.acked_version, t.acked_total,
-    t.members, t.covered, t.spare, t.full_at, t.owed, t.floor, t.expires) .. t.rows)
+    t.members, t.covered, t.spare, t.full_at, t.owed, t.floor, t.expires, t.basis, t.since) .. t.rows)
 end
 
 -- A row's born, version and total are the peer's, as far as they have been applied. Its part and earlier
 -- are what the peer has charged in the period. Its acknowledgements are of the tally that was born at under.
+-- Answered is 1 if the peer had acknowledged this tally before it was itself last born.
 local function new_row(name)
   return {
     name = name, born = 0, version = 0, total = 0, period = 0, part = 0, earlier = 0,
-    under = 0, acked_version = 0, acked_total = 0,
+    under = 0, acked_version = 0, acked_total = 0, answered = 0,
   }
 end
 
 local function row_text(r)
   return pack(ROW, r.name, r.born, r.version, r.total, r.period, r.part, r.earlier,
-    r.under, r.acked_version, r.acked_total)
+    r.under, r.acked_version, r.acked_total, r.answered)
 end
 
 local function read_row(text, place)
   local r = new_row()
-  r.name, r.born, r.version, r.total, r.period, r.part, r.earlier, r.under, r.acked_version, r.acked_total, place =
-    unpack_fields(ROW, text, place)
+  r.name, r.born, r.version, r.total, r.period, r.part, r.earlier, r.under, r.acked_version, r.acked_total,
+    r.answered, place = unpack_fields(ROW, text, place)
   return r, place
 end
 
@@ -95,9 +99,9 @@ local function find_row(t, name)
   while place <= #rows do
     local found, numbers = unpack_fields('<s', rows, place)
     if found == name then
-      return place, numbers + 72
+      return place, numbers + ROW_NUMBERS
     end
-    place = numbers + 72
+    place = numbers + ROW_NUMBERS
   end
   return place, place
 end
@@ -110,34 +114,4 @@ end
 local function set_row(t, r)
   local place, after = find_row(t, r.name)
   t.rows = t.rows:sub(1, place - 1) .. row_text(r) .. t.rows:sub(after)
-end
-
--- Reports whether a peer has yet to acknowledge the tally as it is.
-local function awaits(t, r)
-  return r.acked_version < 0 or (r.under == t.born and r.acked_version or 0) < t.version
-end
-
--- Returns the steps that a peer needs. Of those that it has acknowledged, the first and the last
--- stay, so that the sum of the others still lands if it has lost them.
-local function steps_for(t, r)
-  local steps, last = t.steps, STEP_BYTES + 1
-  if r.under ~= t.born or t.kind == QUOTA or t.kind == FIXED or t.kind == ANCHORED then
-    return steps
-  end
-  while last + STEP_BYTES < #steps and unpack_fields('<d', steps, last + STEP_BYTES) <= r.acked_version do
-    last = last + STEP_BYTES
-  end
-  return steps:sub(1, STEP_BYTES) .. steps:sub(last)
-end
-
--- A message is the told part of a tally, whether it asks to be acknowledged, and the row of the peer that it is for.
-local function message_text(t, r)
-  return told_text(t, steps_for(t, r)) .. (awaits(t, r) and '?' or '.') .. row_text(r)
-end
-
-local function read_message(text)
-  local m, length = read_told(text)
-  local after = TOLD_BYTES + length + 1
-  m.steps = text:sub(TOLD_BYTES + 1, after - 1)
-  return m, text:sub(after, after) == '?', (read_row(text, after + 1))
 end

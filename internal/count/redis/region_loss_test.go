@@ -1,0 +1,121 @@
+package redis
+
+import (
+	"testing"
+	"time"
+
+	"github.com/weir/weir/internal/count"
+	"github.com/weir/weir/internal/count/algo"
+	"github.com/weir/weir/internal/count/redis/conn"
+	"github.com/weir/weir/internal/testkit/redistest"
+)
+
+// lose empties a region's Redis, and returns a function that puts back what its instance knew.
+// The instance is replaced, so that nothing is put back before the test says so.
+func (w *world) lose(region int) (putBack func()) {
+	w.t.Helper()
+	old := w.stores[region]
+	restorations := old.known.restorationsSince(0, false)
+	w.must(old.Close())
+	s := w.open(region, len(w.stores))
+	empty := conn.NewScript(`for _, key in ipairs(redis.call('KEYS', ARGV[1])) do
+		if not key:find('instances$') then redis.call('DEL', key) end
+	end return 0`)
+	w.must(s.conn.Run(w.t.Context(), empty, nil, []string{s.prefix + "*"}).Error())
+	w.stores[region] = s
+	w.now += 100 * ms
+	w.must(s.Seal(w.t.Context(), w.now))
+	return func() { w.must(s.putBack(w.t.Context(), s.home, restorations)) }
+}
+
+func TestWhatALostRedisHadNotSentReachesEveryRegion(t *testing.T) {
+	url := redistest.Start(t).URL()
+	for _, peersFirst := range []bool{false, true} {
+		w := threeRegions(t, url)
+		op := w.quota(900)
+		w.take(0, op, 10)
+		w.take(1, op, 20)
+		w.pass(100 * time.Millisecond)
+		w.take(0, op, 5)
+		putBack := w.lose(0)
+		if peersFirst {
+			w.pass(100 * time.Millisecond)
+			w.take(0, op, 1)
+		}
+		putBack()
+		if !peersFirst {
+			w.take(0, op, 1)
+		}
+		w.pass(600 * time.Millisecond)
+		putBack()
+		w.pass(600 * time.Millisecond)
+		w.wantUsed(op, 36)
+	}
+}
+
+func TestCountThatIsPutBackGivesWayToAPeersLaterRefund(t *testing.T) {
+	w := threeRegions(t, redistest.Start(t).URL())
+	op := w.quota(900)
+	reserved := w.take(1, op, 100)
+	w.pass(100 * time.Millisecond)
+	w.take(0, op, 1)
+	reserved.Cost = 10
+	w.apply(1, count.Settle, reserved)
+	w.pass(100 * time.Millisecond)
+	w.lose(0)()
+	w.pass(600 * time.Millisecond)
+	w.wantUsed(op, 11)
+}
+
+func TestExpiredCreditsStayExpiredAfterALoss(t *testing.T) {
+	w := threeRegions(t, redistest.Start(t).URL())
+	op := w.quota(1)
+	op.Rule = algo.Balance(900, 100)
+	w.take(1, op, 1)
+	w.pass(100 * time.Millisecond)
+	w.take(0, op, 2)
+	w.pass(100 * time.Millisecond)
+	w.take(1, op, 50)
+	w.pass(100 * time.Millisecond)
+	w.lose(0)()
+	w.pass(600 * time.Millisecond)
+	w.wantUsed(op, 153)
+}
+
+func TestCountThatIsPutBackUndoesNoReset(t *testing.T) {
+	w := threeRegions(t, redistest.Start(t).URL())
+	op := w.quota(900)
+	w.take(0, op, 10)
+	w.pass(100 * time.Millisecond)
+	w.apply(1, count.Reset, op)
+	w.pass(100 * time.Millisecond)
+	w.take(1, op, 3)
+	w.lose(0)()
+	w.pass(600 * time.Millisecond)
+	w.wantUsed(op, 3)
+}
+
+func TestLockoutThatIsPutBackReachesEveryRegion(t *testing.T) {
+	w := threeRegions(t, redistest.Start(t).URL())
+	guard := w.op(algo.Spec{Kind: algo.FixedWindow, Amount: 1, Window: time.Second})
+	lockout := w.op(algo.Spec{Kind: algo.Penalty, Amount: 1, Window: time.Hour})
+	lockout.Cost = 0
+	w.apply(0, count.Take, guard, lockout)
+	w.apply(0, count.Take, guard, lockout)
+	w.lose(0)()
+	w.pass(time.Minute)
+	if got := w.apply(1, count.Take, guard, lockout); got.RetryAfter < 58*60*second {
+		t.Fatalf("got %+v", got)
+	}
+}
+
+func TestRegionalCountThatIsPutBackIsNotSent(t *testing.T) {
+	w := threeRegions(t, redistest.Start(t).URL())
+	op := w.quota(900)
+	op.Regional = true
+	w.take(0, op, 10)
+	w.lose(0)()
+	if sent := w.exchange(); sent != 0 || w.apply(0, count.Peek, op).Used != 10 {
+		t.Fatalf("%d counts were sent, or the count was not put back", sent)
+	}
+}
