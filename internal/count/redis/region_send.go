@@ -24,14 +24,24 @@ const (
 	// senderLease is how long the others wait for a sender that has died.
 	senderLease = 400 * time.Millisecond
 
-	// A page is what one run of a script works on, so that no decision waits long behind it.
+	// A page is the most that one run of a script works on, since decisions wait behind it.
 	sealPage, readPage = 256, 64
+	// shortPages is how many of a step's first pages are a quarter of that.
+	shortPages = 8
 	// maxPages is how many of them a slot gets in one step.
 	maxPages = 64
 	// A sender looks at sweptSlots of a Cluster's slots in each step, for what an instance that died never announced
 	// and for what has expired. It looks at retoldSlots more while a peer must be told everything.
 	sweptSlots, retoldSlots = 8, 256
 )
+
+// pageSize keeps each script short under light load. A backlog gets full pages, which need fewer round trips.
+func pageSize(full int64, page int) string {
+	if page < shortPages {
+		return decimal(full / 4)
+	}
+	return decimal(full)
+}
 
 // sender is what an instance remembers while it sends for its region. All of it can be found again in Redis.
 type sender struct {
@@ -166,12 +176,12 @@ func (s *Store) sealSlots(ctx context.Context, now int64) error {
 	for _, l := range r.links {
 		peers = append(peers, l.name)
 	}
-	for page := 0; page < maxPages && len(pending) > 0; page++ {
+	for page := 0; page < shortPages+maxPages && len(pending) > 0; page++ {
 		slots := slices.Collect(maps.Keys(pending))
 		runs := make([]rueidis.LuaExec, len(slots))
 		for i, slot := range slots {
 			runs[i].Keys = tallyKeys(s.prefix, slot, peers...)
-			runs[i].Args = []string{"seal", decimal(now), decimal(sealPage)}
+			runs[i].Args = []string{"seal", decimal(now), pageSize(sealPage, page)}
 		}
 		replies, err := s.runAll(ctx, runs)
 		for i, reply := range replies {
@@ -361,7 +371,7 @@ func (s *Store) readDue(ctx context.Context, now int64, l *link, b *Batch) error
 	peers := r.peersOf(r.name)
 	// The servers' clocks are only estimated here, and theirs decide.
 	soon := s.timeAt(now) + sealGap.Microseconds()/2
-	for page := 0; page < maxPages && len(b.messages) < maxPages*readPage; page++ {
+	for page := 0; page < shortPages+maxPages && len(b.messages) < maxPages*readPage; page++ {
 		_, slots, _ := l.backlog(soon)
 		if len(slots) == 0 {
 			return nil
@@ -370,7 +380,7 @@ func (s *Store) readDue(ctx context.Context, now int64, l *link, b *Batch) error
 		runs := make([]rueidis.LuaExec, len(slots))
 		for i, slot := range slots {
 			runs[i].Keys = tallyKeys(s.prefix, slot, l.name)
-			runs[i].Args = []string{"read", decimal(now), decimal(readPage), l.name, decimal(againAfter), peers}
+			runs[i].Args = []string{"read", decimal(now), pageSize(readPage, page), l.name, decimal(againAfter), peers}
 		}
 		replies, err := s.runAll(ctx, runs)
 		before := len(b.messages)
