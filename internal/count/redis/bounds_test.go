@@ -23,6 +23,7 @@ func storeWithoutRedis(t *testing.T) *Store {
 }
 
 func TestFloodsPushOutNoSpentQuota(t *testing.T) {
+	t.Parallel()
 	k := &storeWithoutRedis(t).known
 	now := k.now()
 	tell := func(key string, kind algo.Kind, used int64) {
@@ -70,6 +71,7 @@ func TestMarksOfChecksAreNotToldAndAreForgottenFirst(t *testing.T) {
 }
 
 func TestOutboxMergesByKeyAndIsBounded(t *testing.T) {
+	t.Parallel()
 	o := &storeWithoutRedis(t).outbox
 	window := &algo.Rule{Kind: algo.FixedWindow, Amount: 10, Size: 10, Window: second}
 	quota := &algo.Rule{Kind: algo.Quota, Amount: 10, Size: 10}

@@ -15,6 +15,7 @@ import (
 var everyRound = flag.Bool("every-round", false, "play all of the suite's random rounds on every deployment")
 
 func TestConformance(t *testing.T) {
+	t.Parallel()
 	url := redistest.Start(t).URL()
 	storetest.Run(t, func(t *testing.T) count.Store { return connect(t, url).Counts() })
 }

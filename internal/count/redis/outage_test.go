@@ -32,6 +32,7 @@ func passes(t *testing.T, lim *weir.Limiter, key string, n int) (allowed int) {
 }
 
 func TestIdleInstanceNoticesAnOutage(t *testing.T) {
+	t.Parallel()
 	srv := redistest.Start(t)
 	s := connect(t, srv.URL(), redisstore.WithTimeout(100*time.Millisecond))
 	srv.Pause()
@@ -41,6 +42,7 @@ func TestIdleInstanceNoticesAnOutage(t *testing.T) {
 }
 
 func TestInstancesAreCountedAndANewcomerIsTold(t *testing.T) {
+	t.Parallel()
 	srv := redistest.Start(t)
 	first := connect(t, srv.URL())
 	passes(t, limiter(t, first, monthly(5)), "k", 5)
@@ -291,6 +293,7 @@ func TestOpenBucketIsNotChargedForAWholeOutage(t *testing.T) {
 }
 
 func TestInstanceTellsItsLastNewsAsItStops(t *testing.T) {
+	t.Parallel()
 	srv := redistest.Start(t)
 	stays := connect(t, srv.URL())
 	const instances = 40

@@ -72,6 +72,7 @@ func checkBound(t *testing.T, rule *algo.Rule, log []admission) {
 }
 
 func TestPrefetchSparesRedisFarBelowTheLimit(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	for _, kind := range prefetchKinds {
 		op, fleet := r.op(kind, 1_000_000, time.Minute), []*prefetcher{r.instance(), r.instance(), r.instance()}
@@ -95,6 +96,7 @@ func TestPrefetchSparesRedisFarBelowTheLimit(t *testing.T) {
 }
 
 func TestPrefetchAtTheLimit(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	for _, kind := range prefetchKinds {
 		op, fleet := r.op(kind, 1000, 2*time.Second), []*prefetcher{r.instance(), r.instance(), r.instance()}
@@ -133,6 +135,7 @@ func TestPrefetchAtTheLimit(t *testing.T) {
 }
 
 func TestPrefetchKeepsItsBound(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	var fromShares, refused int
 	for seed := range uint64(15) {

@@ -29,6 +29,7 @@ func (w *world) lose(region int) (putBack func()) {
 }
 
 func TestWhatALostRedisHadNotSentReachesEveryRegion(t *testing.T) {
+	t.Parallel()
 	url := redistest.Start(t).URL()
 	for _, peersFirst := range []bool{false, true} {
 		w := threeRegions(t, url)
@@ -54,6 +55,7 @@ func TestWhatALostRedisHadNotSentReachesEveryRegion(t *testing.T) {
 }
 
 func TestCountThatIsPutBackGivesWayToAPeersLaterRefund(t *testing.T) {
+	t.Parallel()
 	w := threeRegions(t, redistest.Start(t).URL())
 	op := w.quota(900)
 	reserved := w.take(1, op, 100)
@@ -68,6 +70,7 @@ func TestCountThatIsPutBackGivesWayToAPeersLaterRefund(t *testing.T) {
 }
 
 func TestExpiredCreditsStayExpiredAfterALoss(t *testing.T) {
+	t.Parallel()
 	w := threeRegions(t, redistest.Start(t).URL())
 	op := w.quota(1)
 	op.Rule = algo.Balance(900, 100)
@@ -83,6 +86,7 @@ func TestExpiredCreditsStayExpiredAfterALoss(t *testing.T) {
 }
 
 func TestCountThatIsPutBackUndoesNoReset(t *testing.T) {
+	t.Parallel()
 	w := threeRegions(t, redistest.Start(t).URL())
 	op := w.quota(900)
 	w.take(0, op, 10)
@@ -96,6 +100,7 @@ func TestCountThatIsPutBackUndoesNoReset(t *testing.T) {
 }
 
 func TestLockoutThatIsPutBackReachesEveryRegion(t *testing.T) {
+	t.Parallel()
 	w := threeRegions(t, redistest.Start(t).URL())
 	guard := w.op(algo.Spec{Kind: algo.FixedWindow, Amount: 1, Window: time.Second})
 	lockout := w.op(algo.Spec{Kind: algo.Penalty, Amount: 1, Window: time.Hour})
@@ -110,6 +115,7 @@ func TestLockoutThatIsPutBackReachesEveryRegion(t *testing.T) {
 }
 
 func TestRegionalCountThatIsPutBackIsNotSent(t *testing.T) {
+	t.Parallel()
 	w := threeRegions(t, redistest.Start(t).URL())
 	op := w.quota(900)
 	op.Regional = true

@@ -37,6 +37,7 @@ func forEveryKind(t *testing.T, test func(w *world, op count.Op)) {
 }
 
 func TestRegionsApplyAChargeOnce(t *testing.T) {
+	t.Parallel()
 	forEveryKind(t, func(w *world, op count.Op) {
 		w.take(0, op, 2)
 		first := w.batch(0, 1)
@@ -53,6 +54,7 @@ func TestRegionsApplyAChargeOnce(t *testing.T) {
 }
 
 func TestRegionsSendALostBatchAgain(t *testing.T) {
+	t.Parallel()
 	forEveryKind(t, func(w *world, op count.Op) {
 		w.take(0, op, 2)
 		w.batch(0, 1)
@@ -63,6 +65,7 @@ func TestRegionsSendALostBatchAgain(t *testing.T) {
 }
 
 func TestRegionsShareSettlements(t *testing.T) {
+	t.Parallel()
 	forEveryKind(t, func(w *world, op count.Op) {
 		w.take(1, op, 4)
 		w.pass(100 * time.Millisecond)
@@ -82,6 +85,7 @@ func TestRegionsShareSettlements(t *testing.T) {
 }
 
 func TestResetReachesEveryRegion(t *testing.T) {
+	t.Parallel()
 	forEveryKind(t, func(w *world, op count.Op) {
 		w.take(0, op, 5)
 		w.take(1, op, 6)
@@ -100,6 +104,7 @@ func TestResetReachesEveryRegion(t *testing.T) {
 }
 
 func TestPartitionLosesNothingAndKeepsToShares(t *testing.T) {
+	t.Parallel()
 	forEveryKind(t, func(w *world, op count.Op) {
 		w.take(0, op, 30)
 		w.settle()
@@ -119,6 +124,7 @@ func TestPartitionLosesNothingAndKeepsToShares(t *testing.T) {
 }
 
 func TestAddedRegionLearnsTheCounts(t *testing.T) {
+	t.Parallel()
 	forEveryKind(t, func(w *world, op count.Op) {
 		w.take(0, op, 5)
 		w.take(1, op, 6)
@@ -131,6 +137,7 @@ func TestAddedRegionLearnsTheCounts(t *testing.T) {
 }
 
 func TestCountsFromBeforeRegionsCarryOver(t *testing.T) {
+	t.Parallel()
 	forEveryKind(t, func(w *world, op count.Op) {
 		named := w.stores[0]
 		w.stores[0] = w.open(0, 1)
@@ -144,6 +151,7 @@ func TestCountsFromBeforeRegionsCarryOver(t *testing.T) {
 }
 
 func TestRegionalCountsAreNotSent(t *testing.T) {
+	t.Parallel()
 	w := threeRegions(t, redistest.Start(t).URL())
 	regional := w.quota(9)
 	regional.Regional = true
@@ -157,6 +165,7 @@ func TestRegionalCountsAreNotSent(t *testing.T) {
 }
 
 func TestQuotaKeepsToAShareUntilEveryPeerAcknowledges(t *testing.T) {
+	t.Parallel()
 	w := threeRegions(t, redistest.Start(t).URL())
 	credits := w.quota(1)
 	credits.Rule = algo.Balance(90, 0)
@@ -183,6 +192,7 @@ func TestQuotaKeepsToAShareUntilEveryPeerAcknowledges(t *testing.T) {
 }
 
 func TestPrefetchKeepsToTheShare(t *testing.T) {
+	t.Parallel()
 	w := threeRegions(t, redistest.Start(t).URL())
 	op := w.quota(1)
 	op.Rule = algo.Balance(900, 0)
@@ -196,6 +206,7 @@ func TestPrefetchKeepsToTheShare(t *testing.T) {
 }
 
 func TestRunOfEqualCallsKeepsToTheShare(t *testing.T) {
+	t.Parallel()
 	w := threeRegions(t, redistest.Start(t).URL())
 	call := count.Call{Verb: count.Take, Now: w.now, Ops: []count.Op{w.quota(9)}}
 	var steps []step
@@ -214,6 +225,7 @@ func TestRunOfEqualCallsKeepsToTheShare(t *testing.T) {
 }
 
 func TestLockoutReachesEveryRegion(t *testing.T) {
+	t.Parallel()
 	w := threeRegions(t, redistest.Start(t).URL())
 	guard := w.op(algo.Spec{Kind: algo.FixedWindow, Amount: 1, Window: time.Second})
 	lockout := w.op(algo.Spec{Kind: algo.Penalty, Amount: 1, Window: time.Hour})
@@ -230,6 +242,7 @@ func TestLockoutReachesEveryRegion(t *testing.T) {
 }
 
 func TestCallerWithinItsRateIsNeverRefused(t *testing.T) {
+	t.Parallel()
 	w := threeRegions(t, redistest.Start(t).URL())
 	op := w.op(algo.Spec{Kind: algo.TokenBucket, Amount: 10, Window: time.Second, Burst: 1})
 	for i := range 20 {
@@ -240,6 +253,7 @@ func TestCallerWithinItsRateIsNeverRefused(t *testing.T) {
 }
 
 func TestBurstInEveryRegionIsRepaid(t *testing.T) {
+	t.Parallel()
 	url := redistest.Start(t).URL()
 	for _, kind := range []algo.Kind{algo.TokenBucket, algo.SlidingWindow, algo.FixedWindow, algo.AnchoredWindow} {
 		t.Run(kind.String(), func(t *testing.T) {
@@ -261,6 +275,7 @@ func TestBurstInEveryRegionIsRepaid(t *testing.T) {
 }
 
 func TestChargeOfAnotherPeriodLandsThereOrNowhere(t *testing.T) {
+	t.Parallel()
 	w := threeRegions(t, redistest.Start(t).URL())
 	op := w.quota(90)
 	turn := op.Rule.Calendar.End(w.now)
@@ -282,6 +297,7 @@ func TestChargeOfAnotherPeriodLandsThereOrNowhere(t *testing.T) {
 }
 
 func TestCreditsSpentBeforeAnExpiryCountOnce(t *testing.T) {
+	t.Parallel()
 	w := threeRegions(t, redistest.Start(t).URL())
 	op := w.quota(1)
 	op.Rule = algo.Balance(300, 0)
@@ -293,6 +309,7 @@ func TestCreditsSpentBeforeAnExpiryCountOnce(t *testing.T) {
 }
 
 func TestDrainedRegionsShareGoesToTheOthers(t *testing.T) {
+	t.Parallel()
 	w := threeRegions(t, redistest.Start(t).URL())
 	op := w.quota(90)
 	w.pass(2*time.Second, 0, 1)
@@ -314,6 +331,7 @@ func TestDrainedRegionsShareGoesToTheOthers(t *testing.T) {
 }
 
 func TestRegionThatLosesItsDataGetsItBackOnce(t *testing.T) {
+	t.Parallel()
 	for _, putBack := range []string{"never", "first", "last"} {
 		t.Run("its instance puts it back "+putBack, func(t *testing.T) {
 			losing := redistest.Start(t)
@@ -352,6 +370,7 @@ func TestRegionThatLosesItsDataGetsItBackOnce(t *testing.T) {
 }
 
 func TestRebuildFromASharedRecordCountsNothingTwice(t *testing.T) {
+	t.Parallel()
 	w := threeRegions(t, redistest.Start(t).URL())
 	op := w.quota(900)
 	w.take(0, op, 10)
@@ -369,6 +388,7 @@ func TestRebuildFromASharedRecordCountsNothingTwice(t *testing.T) {
 }
 
 func TestOutageSpendsOnlyTheRegionsShareAndSendsIt(t *testing.T) {
+	t.Parallel()
 	server := redistest.Start(t)
 
 	w := threeRegions(t, server.URL())
@@ -385,6 +405,7 @@ func TestOutageSpendsOnlyTheRegionsShareAndSendsIt(t *testing.T) {
 }
 
 func TestTrafficGrowsWithKeysAndNotWithRequests(t *testing.T) {
+	t.Parallel()
 	w := threeRegions(t, redistest.Start(t).URL())
 	op := w.op(everyKind[0])
 	var sizes []int
@@ -408,6 +429,7 @@ func TestTrafficGrowsWithKeysAndNotWithRequests(t *testing.T) {
 }
 
 func TestExpiredTalliesAreDropped(t *testing.T) {
+	t.Parallel()
 	server := redistest.Start(t)
 	w := threeRegions(t, server.URL())
 	op := w.quota(90)
@@ -422,6 +444,7 @@ func TestExpiredTalliesAreDropped(t *testing.T) {
 }
 
 func TestClusterFindsWhatADeadInstanceNeverAnnounced(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t, redistest.StartSharded(t).URL(), redistest.Start(t).URL())
 	op := w.quota(90)
 	op.Key = conn.Tag(2 * sweptSlots)
@@ -433,6 +456,7 @@ func TestClusterFindsWhatADeadInstanceNeverAnnounced(t *testing.T) {
 }
 
 func TestClustersNextSenderFindsWhatWasLeft(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t, redistest.StartSharded(t).URL(), redistest.Start(t).URL())
 	op := w.quota(90)
 	op.Key = conn.Tag(conn.Slots - 1)
@@ -444,6 +468,7 @@ func TestClustersNextSenderFindsWhatWasLeft(t *testing.T) {
 }
 
 func TestClusterTellsAnAddedRegionEverything(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t, redistest.StartSharded(t).URL(), redistest.Start(t).URL())
 	op := w.quota(90)
 	w.take(0, op, 5)
@@ -459,6 +484,7 @@ func TestClusterTellsAnAddedRegionEverything(t *testing.T) {
 
 // The regions run on their own timers here, and the first has two instances.
 func TestRegionsOnEveryKindOfRedis(t *testing.T) {
+	t.Parallel()
 	urls := []string{
 		redistest.StartCluster(t, redistest.Options{}).URL(), redistest.Start(t).URL(), redistest.StartSharded(t).URL(),
 	}

@@ -72,6 +72,7 @@ func (w *hourlyWindow) storeFormat1(at time.Duration, used, previous uint32) {
 }
 
 func TestASlidingWindowsValueStaysSmall(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		amount, estimate, cost int64
 		requests, bytes        int

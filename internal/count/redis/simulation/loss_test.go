@@ -89,6 +89,7 @@ func countsAgreeWithin(below, above int64) promise {
 }
 
 func TestLossOfData(t *testing.T) {
+	t.Parallel()
 	const at, plenty = 2500 * ms, 100_000
 	all := []int{0, 1, 2}
 	apart := []cut{{span: span{1500 * ms, 3 * time.Second}, side: []int{0}, holds: true}}
@@ -120,7 +121,7 @@ func TestLossOfData(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel() // an instance takes up to a second to notice
+			t.Parallel() // an instance takes up to a second to notice a loss
 			eachSeed(t, func(t *testing.T, seed uint64) {
 				n := threeRegions
 				n.cuts = c.cuts

@@ -46,6 +46,7 @@ var rates = []limit{
 func (l limit) String() string { return fmt.Sprintf("%v of %d", l.kind, l.atOnce()) }
 
 func TestRatesWhileConnected(t *testing.T) {
+	t.Parallel()
 	eachSeed(t, func(t *testing.T, seed uint64) {
 		w := newWorld(t, seed, threeRegions)
 		busy := span{start, start + 6*time.Second}
@@ -68,6 +69,7 @@ func TestRatesWhileConnected(t *testing.T) {
 
 // TestTheLongRun is long enough to show a rate that is a few percent too high.
 func TestTheLongRun(t *testing.T) {
+	t.Parallel()
 	eachSeed(t, func(t *testing.T, seed uint64) {
 		w := newWorld(t, seed, threeRegions)
 		busy := span{start, start + 20*time.Second}
@@ -79,6 +81,7 @@ func TestTheLongRun(t *testing.T) {
 }
 
 func TestUnequalLinks(t *testing.T) {
+	t.Parallel()
 	eachSeed(t, func(t *testing.T, seed uint64) {
 		w := newWorld(t, seed, network{regions: 4, delay: 5 * ms, farther: 150 * ms, jitter: 40 * ms, repeats: 0.05})
 		busy := span{start, start + 4*time.Second}
@@ -90,6 +93,7 @@ func TestUnequalLinks(t *testing.T) {
 }
 
 func TestQuotasWhileConnected(t *testing.T) {
+	t.Parallel()
 	eachSeed(t, func(t *testing.T, seed uint64) {
 		w := newWorld(t, seed, threeRegions)
 		busy := span{start, start + 4*time.Second}
@@ -121,6 +125,7 @@ func TestQuotasWhileConnected(t *testing.T) {
 }
 
 func TestAPartition(t *testing.T) {
+	t.Parallel()
 	eachSeed(t, func(t *testing.T, seed uint64) {
 		apart := span{2 * time.Second, 8 * time.Second}
 		n := threeRegions
@@ -147,6 +152,7 @@ func TestAPartition(t *testing.T) {
 }
 
 func TestFaults(t *testing.T) {
+	t.Parallel()
 	eachSeed(t, func(t *testing.T, seed uint64) {
 		busy := span{start, start + 4*time.Second}
 		w := newWorld(t, seed, faultyNetwork(rand.New(rand.NewPCG(seed, 1)), 3+int(seed%4), busy))
@@ -163,6 +169,7 @@ func TestFaults(t *testing.T) {
 
 // TestManyRegions is short, since a run's cost grows with the square of its regions.
 func TestManyRegions(t *testing.T) {
+	t.Parallel()
 	eachSeed(t, func(t *testing.T, seed uint64) {
 		regions := 20 - int((seed+13)%14) // 20 for the first seed, and down to 7
 		w := newWorld(t, seed, network{
