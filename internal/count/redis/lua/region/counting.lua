@@ -88,6 +88,13 @@ local function uncovered(t, amount)
   return amount - covered
 end
 
+-- Brings this region's running total for a quota up to what it was at a later time, which a replica has missed.
+local function catch_up(c, time, mine)
+  local t = c.tally
+  c.used = max(t.floor, within_bounds(c.used + mine - t.mine))
+  add_step(t, time, mine - t.mine, quota_end(c), 1, t.floor)
+end
+
 -- Returns the time integral of a sliding window's count, from its last write until now.
 local function held_until(c, now)
   local sum = (c.used - c.part) * max(0, min(c.mark, now) - c.at)
@@ -337,12 +344,18 @@ local function across_regions(inner, kind)
     end
   end
 
-  -- Is restore for a quota that has been counted again since it was lost, as when a peer's news came first.
-  -- Reports whether it changed anything.
+  -- Puts back only this region's part of a quota that has been written since the loss, as when a peer's news came
+  -- first. The tally may be a replica's, or a new one. Reports whether it changed anything.
   local function restore_late(c, p)
     local t = c.tally
-    local is_from_before = p.now < t.born and (t.began == 0 or p.now < t.began) and p.now >= t.reset
-    if not is_from_before or quota_end(p) ~= t.period or t.basis > 0 and p.charged <= t.earlier then
+    if quota_end(p) ~= t.period or p.now < t.reset then
+      return false
+    elseif p.mark == c.mark and p.now >= t.born and p.now > t.version and p.charged > t.earlier + t.mine then
+      catch_up(c, p.now, p.charged - t.earlier)
+      return true
+    end
+    local is_from_before = p.now < t.born and (t.began == 0 or p.now < t.began)
+    if not is_from_before or t.basis > 0 and p.charged <= t.earlier then
       return false
     end
     restore_part(c, p.charged)

@@ -196,6 +196,9 @@ local function apply(c, p, inner, m, r, echo)
     touch(t, now)
   end
   if p.kind == QUOTA then
+    if echo.born == t.born and echo.version > t.version and echo.period > now then
+      catch_up(c, echo.version, echo.part) -- the peer has heard more of this region than it remembers
+    end
     apply_earlier(c, m, r, echo)
   end
   -- An acknowledgement counts only with all the charges that the peer had made by then.
@@ -223,7 +226,7 @@ local function receive_acknowledgement(key, m, echo)
   local t = m.version == 0 and load_tally(key)
   local r = t and row_of(t, PEER)
   if not t or r.born > 0 and r.born ~= m.born or m.reset > t.reset or m.born < t.reset
-    or echo.born ~= t.born or echo.earlier > t.earlier or t.basis ~= 0 then
+    or echo.born ~= t.born or echo.version > t.version or echo.earlier > t.earlier or t.basis ~= 0 then
     return
   end
   r.born, t.members = m.born, 0
