@@ -15,8 +15,6 @@ import (
 
 // Variables is what a policy took from the environment.
 type Variables struct {
-	// Expanded is false for a file whose values stand as they are written.
-	Expanded bool
 	// Unexpanded has the places in such a file that look like references.
 	Unexpanded []yamltree.Pos
 	// Unset has the secrets for which [LoadWithoutSecrets] put in a stand-in.
@@ -41,7 +39,7 @@ type expander struct {
 func newExpander(withoutSecrets bool) *expander {
 	return &expander{
 		Variables: Variables{
-			Expanded: true, values: map[string]string{}, written: map[yamltree.Pos]string{}, lines: map[int]string{},
+			values: map[string]string{}, written: map[yamltree.Pos]string{}, lines: map[int]string{},
 		},
 		withoutSecrets: withoutSecrets, failed: map[int]bool{}, unsetByExample: map[string]yamltree.Error{},
 	}
