@@ -15,7 +15,7 @@ import (
 
 // Variables is what a policy took from the environment.
 type Variables struct {
-	// Unexpanded has the places in such a file that look like references.
+	// Unexpanded has the places that look like references, in a file whose values stand as they are written.
 	Unexpanded []yamltree.Pos
 	// Unset has the secrets for which [LoadWithoutSecrets] put in a stand-in.
 	Unset yamltree.Errors
