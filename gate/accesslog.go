@@ -17,7 +17,7 @@ func WithAccessLog(w io.Writer) Option {
 		return invalid("the writer given to WithAccessLog is nil")
 	}
 	attach := func(e *enforce.Enforcer) error {
-		queue := floodlog.NewQueue(w)
+		queue := floodlog.NewQueue(w, e.Logger().With("log", "access"))
 		requestlog.Observe(e, queue)
 		e.Observe(enforce.Observer{Closed: func() { queue.Close() }})
 		return nil

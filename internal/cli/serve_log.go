@@ -18,7 +18,7 @@ func (c *serveCommand) openLog(cmd *cobra.Command) (closeLog func()) {
 	// Unless the signal is asked for, a write to a stderr whose reader has gone ends the process.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
-	queue := floodlog.NewQueue(cmd.ErrOrStderr())
+	queue := floodlog.NewQueue(cmd.ErrOrStderr(), nil)
 	c.server.Log = c.newLogger(queue)
 	c.server.LogQueues = map[string]*floodlog.Queue{"main": queue}
 	before := log.Writer()
@@ -48,7 +48,7 @@ func (c *serveCommand) openAccessLog(cmd *cobra.Command) (closeLog func(), err e
 		return func() {}, nil
 	case "-":
 		// The lines are not the command's result, so losing one does not fail it.
-		queue := floodlog.NewQueue(cmd.OutOrStdout().(*stickyWriter).Writer)
+		queue := floodlog.NewQueue(cmd.OutOrStdout().(*stickyWriter).Writer, c.server.Log.With("log", "access"))
 		c.server.AccessLog = queue
 		c.server.LogQueues["access"] = queue
 		return func() { queue.Close() }, nil
@@ -63,7 +63,7 @@ func (c *serveCommand) openLogFile(name, path string) (queue *floodlog.Queue, cl
 	if err != nil {
 		return nil, nil, err
 	}
-	queue = floodlog.NewQueue(file)
+	queue = floodlog.NewQueue(file, c.server.Log.With("log", name))
 	c.logFiles = append(c.logFiles, file)
 	c.server.LogQueues[name] = queue
 	return queue, func() {

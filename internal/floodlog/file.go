@@ -4,15 +4,21 @@ import (
 	"log/slog"
 	"os"
 	"sync/atomic"
+	"time"
 )
 
-// File is a log's file, which can be rotated. Write is for one goroutine, such as that of a [Queue].
+// checkGap is how often a file that is being written is checked for having been deleted.
+const checkGap = time.Second
+
+// File is a log's file, which can be rotated or deleted. Write is for one goroutine, such as that of a [Queue].
 type File struct {
-	path   string
-	logger *slog.Logger
-	file   atomic.Pointer[os.File]
-	stale  atomic.Bool
-	torn   bool // the latest write left part of a line, as on a full disk
+	path    string
+	logger  *slog.Logger
+	file    atomic.Pointer[os.File]
+	stale   atomic.Bool
+	torn    bool // the latest write left part of a line, as on a full disk
+	checked time.Time
+	missing error // why no file could be made in place of one that was deleted
 }
 
 // OpenFile opens path to append to it. The logger is told if it cannot be opened again.
@@ -32,6 +38,7 @@ func (f *File) open() error {
 	if old := f.file.Swap(file); old != nil {
 		_ = old.Close() // nothing is buffered
 	}
+	f.missing = nil
 	return nil
 }
 
@@ -43,6 +50,16 @@ func (f *File) Write(line []byte) (int, error) {
 		if err := f.open(); err != nil {
 			f.logger.Warn("a log cannot be opened again, so its lines go to the old file", "error", err)
 		}
+	}
+	if time.Since(f.checked) >= checkGap {
+		f.checked = time.Now()
+		// Nobody could read a deleted file, and it would keep its room on the disk.
+		if isDeleted(f.file.Load()) {
+			f.missing = f.open()
+		}
+	}
+	if f.missing != nil {
+		return 0, f.missing
 	}
 	file := f.file.Load()
 	if f.torn {

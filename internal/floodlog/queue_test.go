@@ -2,6 +2,7 @@ package floodlog
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -16,7 +17,7 @@ import (
 func TestQueueLosesNothingToAReaderThatKeepsUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var got, want testenv.Buffer
-		q := NewQueue(&got)
+		q := NewQueue(&got, nil)
 		for i := range 3 * maxQueuedLines {
 			if i%maxQueuedLines == 0 {
 				synctest.Wait()
@@ -33,7 +34,7 @@ func TestStalledQueueIsBoundedAndCountsWhatItDrops(t *testing.T) {
 	for size, kept := range map[int]int64{10: 1 + maxQueuedLines, 1 << 20: 4} {
 		synctest.Test(t, func(t *testing.T) {
 			reader, writer := io.Pipe()
-			q := NewQueue(writer)
+			q := NewQueue(writer, nil)
 			line := make([]byte, size)
 			_, _ = q.Write(line)
 			synctest.Wait()
@@ -56,7 +57,7 @@ func TestStalledQueueIsBoundedAndCountsWhatItDrops(t *testing.T) {
 func TestQueueDropsOnlyWhileAStallLasts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		reader, writer := io.Pipe()
-		q := NewQueue(writer)
+		q := NewQueue(writer, nil)
 		fmt.Fprint(q, "a")
 		time.Sleep(maxStall / 2)
 		fmt.Fprint(q, "b")
@@ -71,6 +72,28 @@ func TestQueueDropsOnlyWhileAStallLasts(t *testing.T) {
 		synctest.Wait()
 		if got.String() != "abd" || q.Dropped() != 1 {
 			t.Errorf("wrote %q, and dropped %d", got.String(), q.Dropped())
+		}
+	})
+}
+
+func TestLostLinesAreLoggedOnceAMinute(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var log testenv.Buffer
+		reader, writer := io.Pipe()
+		q := NewQueue(writer, slog.New(slog.NewTextHandler(&log, nil)))
+		defer q.Close()
+		writeFor := func(d time.Duration) {
+			for range d / time.Second {
+				fmt.Fprint(q, "a")
+				time.Sleep(time.Second)
+			}
+		}
+		writeFor(warningGap)
+		reader.CloseWithError(errors.New("no space left"))
+		writeFor(warningGap)
+		got := log.String()
+		if strings.Count(got, "\n") != 2 || !strings.Contains(got, errBehind.Error()) || !strings.Contains(got, "no space") {
+			t.Errorf("the log is\n%s", got)
 		}
 	})
 }

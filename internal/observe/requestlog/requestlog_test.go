@@ -38,7 +38,7 @@ func logOf(t *testing.T, do func(*enforce.Enforcer)) (lines []line) {
 	}
 	defer e.Close()
 	var out bytes.Buffer
-	queue := floodlog.NewQueue(&out)
+	queue := floodlog.NewQueue(&out, nil)
 	Observe(e, queue)
 	do(e)
 	queue.Close()
