@@ -2,6 +2,8 @@ package main
 
 import (
 	"crypto/rand"
+	"encoding/json"
+	"fmt"
 	"io"
 	"maps"
 	"net/http"
@@ -210,5 +212,21 @@ func TestStartsWhileRedisIsDown(t *testing.T) {
 	keys, err := redis.Do("KEYS", "*").AsStrSlice()
 	if len(keys) == 0 || slices.ContainsFunc(keys, func(key string) bool { return !strings.HasPrefix(key, "shop") }) {
 		t.Errorf("Redis has the keys %q (%v), want all with the prefix", keys, err)
+	}
+}
+
+func TestLogNamesTheInstanceAndItsPolicyAsTheFleetDoes(t *testing.T) {
+	weir := serve(t, "--limit", "1/day")
+	var view struct {
+		Instances []struct {
+			ID, Version string
+			Policy      struct{ Fingerprint string }
+		}
+	}
+	must(t, json.Unmarshal([]byte(get(t, weir.admin+"/v1/fleet").body), &view))
+	self := view.Instances[0]
+	want := fmt.Sprintf(" version=%s id=%s policy=%s\n", self.Version, self.ID, self.Policy.Fingerprint)
+	if !strings.Contains(weir.Output(), want) {
+		t.Errorf("%q is not in\n%s", want, weir.Output())
 	}
 }

@@ -2,9 +2,11 @@ package enforce
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"time"
 
+	"github.com/weir/weir/internal/cost/graphql"
 	"github.com/weir/weir/internal/count/algo"
 	"github.com/weir/weir/internal/policy"
 	"github.com/weir/weir/internal/web/problem"
@@ -73,4 +75,10 @@ func (e *Enforcer) TellAnswer(ctx context.Context, req *request.Request, a *Admi
 			o.Answered(ctx, a, answer)
 		}
 	}
+}
+
+// TurnedAway reports whether the error that an observer is told of refused somebody. A caller who has left was told
+// nothing, and an unknown hash only asks for the query's text.
+func TurnedAway(ctx context.Context, err *problem.Error) bool {
+	return !errors.Is(ctx.Err(), context.Canceled) && err.Code != graphql.CodeUnknownHash
 }

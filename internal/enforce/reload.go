@@ -38,7 +38,7 @@ func (e *Enforcer) Reload() error {
 		e.logger.Error("policy not reloaded; the old one stays in force", "error", err)
 		return err
 	}
-	e.logger.Info("policy reloaded", "limits", len(e.Policy().Limits))
+	e.logger.Info("policy reloaded", "limits", len(e.Policy().Limits), "policy", e.Policy().Digest)
 	return nil
 }
 

@@ -21,7 +21,9 @@ func (s *Server) adminHandler() http.Handler {
 		return mux
 	}
 	mux.Handle("GET /metrics", s.publishMetrics(prom.Observe(s.Enforcer)))
-	mux.Handle("/", dashboard.New(s.Enforcer, s.Record, s.Guard, s.Self))
+	board := dashboard.New(s.Enforcer, s.Record, s.Guard, s.Self)
+	s.instance = board.Instance
+	mux.Handle("/", board)
 	return mux
 }
 

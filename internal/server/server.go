@@ -68,6 +68,7 @@ type Server struct {
 	Telemetry       otlp.Exporter
 
 	listeners listeners
+	instance  string          // its id on the dashboard
 	pools     *upstream.Pools // nil unless it is a proxy
 	envoy     *envoy.Server   // nil without GRPC
 	stopping  atomic.Bool
@@ -108,7 +109,8 @@ func (s *Server) Run(ctx context.Context, public, admin net.Listener) error {
 	go func() { failed <- back.Serve(s.TLS.secure("admin", s.listeners.admin)) }()
 	grpcAddress := s.serveGRPC(failed)
 	s.Log.Info("serving", "listen", public.Addr().String(), "admin", admin.Addr().String(),
-		grpcAddress, s.TLS.logAttr(), role, "store", s.readiness().Store, "max_connections", s.listeners.public.Limit())
+		grpcAddress, s.TLS.logAttr(), role, "store", s.readiness().Store, "max_connections", s.listeners.public.Limit(),
+		s.describeSelf())
 
 	var err error
 	select {
@@ -127,6 +129,14 @@ func (s *Server) Run(ctx context.Context, public, admin net.Listener) error {
 	stopAdmin(back)
 	s.Log.Info("stopped")
 	return err
+}
+
+// describeSelf has what the dashboard lists this instance by. A group with no name adds its members to the line.
+func (s *Server) describeSelf() slog.Attr {
+	if s.Enforcer == nil {
+		return slog.String("version", s.Self.Version)
+	}
+	return slog.Group("", "version", s.Self.Version, "id", s.instance, "policy", s.Enforcer.Policy().Digest)
 }
 
 // publicHandler returns what callers meet, how the log describes it, and what ends it.

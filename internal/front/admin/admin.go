@@ -32,7 +32,7 @@ type Handler struct {
 
 // New returns the admin API of e, and starts to observe its decisions.
 func New(e *enforce.Enforcer, r *record.Record, guard problem.Guard) Handler {
-	a := &api{e, r, e.Logger(), fleet.Observe(e)}
+	a := &api{e, r, e.Logger(), fleet.Observe(e, r.Ready)}
 	return Handler{a.newService(guard), a.fleet}
 }
 

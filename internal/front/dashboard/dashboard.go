@@ -23,6 +23,8 @@ const contentPolicy = "default-src 'self'; base-uri 'none'; form-action 'none'; 
 
 // Dashboard is safe for concurrent use.
 type Dashboard struct {
+	Instance string // the id under which the fleet lists it
+
 	enforcer *enforce.Enforcer
 	record   *record.Record // nil if there is none
 	mux      *http.ServeMux
@@ -41,6 +43,7 @@ func New(e *enforce.Enforcer, rec *record.Record, guard problem.Guard, self flee
 	})
 	api := admin.New(e, rec, guard)
 	api.Fleet.Start(self)
+	d.Instance = api.Fleet.ID()
 	d.mux.Handle("/v1/", api)
 	d.mux.Handle("GET /dashboard/state", guard.Direct(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		problem.WriteJSON(w, d.state(time.Now()))

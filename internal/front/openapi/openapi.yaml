@@ -1538,12 +1538,13 @@ components:
     Instance:
       type: object
       additionalProperties: false
-      required: [id, name, version, started, policy, store, last_minute, self, silent, seen]
+      required: [id, name, version, started, starting, policy, store, last_minute, self, silent, seen]
       properties:
         id: {type: string, description: New at each start.}
         name: {type: string, description: "`--instance`, or the host's name."}
         version: {type: string}
         started: {type: string, format: date-time}
+        starting: {type: boolean, description: "It is not ready, since it has yet to read the overrides or the record."}
         policy:
           type: object
           additionalProperties: false
@@ -1558,7 +1559,7 @@ components:
           required: [state, mean_millis, degraded]
           properties:
             state: {type: string, description: "`memory`, `available`, `catching_up` or `unavailable`."}
-            mean_millis: {type: number, description: Of a round trip.}
+            mean_millis: {type: number, description: "Of the last minute's round trips, or 0 if there were none."}
             degraded: {type: integer, format: int64, description: "Decisions made without Redis, since it started."}
             database: {type: string, description: "`available` or `unavailable`, if there is one."}
         last_minute: {$ref: "#/components/schemas/Decisions"}

@@ -17,6 +17,7 @@ import (
 	"github.com/weir/weir/internal/count"
 	"github.com/weir/weir/internal/count/redis"
 	"github.com/weir/weir/internal/enforce"
+	"github.com/weir/weir/internal/web/problem"
 )
 
 const (
@@ -32,13 +33,15 @@ const (
 
 // Monitor is safe for concurrent use.
 type Monitor struct {
-	enforcer  *enforce.Enforcer
-	id        string
-	self      Self
-	started   time.Time
-	history   history
-	watchlist watchlist
-	board     *board // nil without Redis
+	enforcer   *enforce.Enforcer
+	id         string
+	self       Self
+	ready      func() bool
+	roundTrips roundTrips
+	started    time.Time
+	history    history
+	watchlist  watchlist
+	board      *board // nil without Redis
 
 	reporter reporter
 	reader   reader
@@ -50,17 +53,29 @@ type Self struct {
 	Version string // of Weir
 }
 
-// Observe returns a monitor of e's decisions from now on.
-func Observe(e *enforce.Enforcer) *Monitor {
-	m := &Monitor{enforcer: e, id: rand.Text()[:12], started: time.Now()}
+// Observe returns a monitor of e's decisions from now on. Ready reports whether the record has been read.
+func Observe(e *enforce.Enforcer, ready func() bool) *Monitor {
+	m := &Monitor{enforcer: e, ready: ready, id: rand.Text()[:12], started: time.Now()}
 	if store, ok := e.Engine().Store.(*redis.Store); ok {
 		m.board = newBoard(store, e.Engine().Clock)
 	}
-	e.Observe(enforce.Observer{Decided: func(_ context.Context, a *enforce.Admission) {
-		m.history.add(m.secondOf(a.Began.Add(a.Took)), a)
-	}})
+	e.Observe(enforce.Observer{Decided: m.decided, Failed: m.failed})
 	return m
 }
+
+func (m *Monitor) decided(_ context.Context, a *enforce.Admission) {
+	m.history.add(m.secondOf(a.Began.Add(a.Took)), a, nil)
+}
+
+// failed counts a request that Weir turned away with an error, or an outage of identity would look like no traffic.
+func (m *Monitor) failed(ctx context.Context, a *enforce.Admission, err *problem.Error) {
+	if enforce.TurnedAway(ctx, err) {
+		m.history.add(m.secondOf(a.Began.Add(a.Took)), a, err)
+	}
+}
+
+// ID tells this instance from others of its name. It is new at each start.
+func (m *Monitor) ID() string { return m.id }
 
 // Start reports to the fleet until the enforcer is closed. It must come before any call of [Monitor.View].
 func (m *Monitor) Start(self Self) {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/enforce"
+	"github.com/weir/weir/internal/web/problem"
 	"github.com/weir/weir/internal/web/request"
 )
 
@@ -32,6 +33,7 @@ type rig struct {
 	enforcer *enforce.Enforcer
 	monitor  *Monitor
 	second   atomic.Int64 // of the history, in which requests are said to begin
+	starting atomic.Bool  // the record has not been read
 }
 
 func newRig(t *testing.T, policy string) *rig { return newRigWith(t, policy, enforce.Config{}) }
@@ -44,11 +46,14 @@ func newRigWith(t *testing.T, policy string, c enforce.Config) *rig {
 	r.enforcer, err = enforce.Load(r.policy, c)
 	r.must(err)
 	t.Cleanup(func() { _ = r.enforcer.Close() })
-	r.enforcer.Observe(enforce.Observer{Decided: func(_ context.Context, a *enforce.Admission) {
+	date := func(_ context.Context, a *enforce.Admission) {
 		a.Began = r.at(int(r.second.Load()))
 		a.Took = 0
-	}})
-	r.monitor = Observe(r.enforcer)
+	}
+	r.enforcer.Observe(enforce.Observer{
+		Decided: date, Failed: func(ctx context.Context, a *enforce.Admission, _ *problem.Error) { date(ctx, a) },
+	})
+	r.monitor = Observe(r.enforcer, func() bool { return !r.starting.Load() })
 	return r
 }
 

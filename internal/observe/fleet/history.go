@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/weir/weir/internal/enforce"
+	"github.com/weir/weir/internal/web/problem"
 )
 
 // MaxSeconds is how far back the history goes.
@@ -43,8 +44,9 @@ type shadowLimit struct {
 
 func newTally() tally { return tally{plans: map[string]counts{}, shadows: map[shadowLimit]counts{}} }
 
-func (h *history) add(second int64, a *enforce.Admission) {
-	if a.Allowed && (a.Exempt || a.Preflight) {
+// add takes the error of a request that could not be decided, or else nil.
+func (h *history) add(second int64, a *enforce.Admission, err *problem.Error) {
+	if err == nil && a.Allowed && (a.Exempt || a.Preflight) {
 		return
 	}
 	plan := a.PlanLabel()
@@ -56,12 +58,16 @@ func (h *history) add(second int64, a *enforce.Admission) {
 		slot.tally = newTally()
 	}
 	outcome := counts{Refused: 1}
-	if a.Allowed {
+	switch {
+	case err != nil:
+		slot.refused.add(newCaller(a, err.Code, nil))
+	case a.Allowed:
 		outcome = slot.addShadows(a)
-	} else {
+		slot.nominate(a)
+	default:
 		slot.refused.add(refusedCaller(a))
+		slot.nominate(a)
 	}
-	slot.nominate(a)
 	slot.counts = slot.plus(outcome)
 	slot.plans[plan] = slot.plans[plan].plus(outcome)
 }

@@ -152,7 +152,7 @@ func TestObservingDoesNotAllocate(t *testing.T) {
 	r := newRig(t, testPolicy)
 	for range 4 { // allowed twice, refused in shadow, refused
 		a := r.admit("/", &request.Caller{Tenant: "acme", Plan: "free"})
-		if n := testing.AllocsPerRun(100, func() { r.monitor.history.add(0, a) }); n > 0 {
+		if n := testing.AllocsPerRun(100, func() { r.monitor.history.add(0, a, nil) }); n > 0 {
 			t.Errorf("%v allocations, where allowed is %v", n, a.Allowed)
 		}
 	}

@@ -24,6 +24,7 @@ type description struct {
 	Name       string       `json:"name"`
 	Version    string       `json:"version"`
 	Started    time.Time    `json:"started"`
+	Starting   bool         `json:"starting"` // as in /readyz
 	Policy     policyStatus `json:"policy"`
 	Store      storeStatus  `json:"store"`
 	LastMinute counts       `json:"last_minute"`
@@ -48,8 +49,9 @@ func (m *Monitor) status(now time.Time) status {
 	var s status
 	s.description = description{
 		Name: m.self.Name, Version: m.self.Version, Started: toSecond(m.started),
+		Starting:   !m.enforcer.Fleet().Loaded() || !m.ready(),
 		Policy:     policyStatus{m.enforcer.Policy().Digest, toSecond(reloads.Loaded), reloads.Err != nil},
-		Store:      m.storeStatus(),
+		Store:      m.storeStatus(now),
 		LastMinute: m.history.countsBefore(m.secondOf(now), 60),
 	}
 	if m.board != nil {
@@ -58,9 +60,9 @@ func (m *Monitor) status(now time.Time) status {
 	return s
 }
 
-func (m *Monitor) storeStatus() storeStatus {
+func (m *Monitor) storeStatus(now time.Time) storeStatus {
 	health := m.enforcer.Health()
-	mean := health.Took / time.Duration(max(health.Answered, 1))
+	mean := m.roundTrips.mean(now, health.Took, health.Answered)
 	s := storeStatus{
 		MeanMillis: float64(mean.Microseconds()) / 1000, Degraded: health.Degraded, Database: m.enforcer.Fleet().Database(),
 	}

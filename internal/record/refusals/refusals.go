@@ -9,11 +9,9 @@ package refusals
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"log/slog"
 	"time"
 
-	"github.com/weir/weir/internal/cost/graphql"
 	"github.com/weir/weir/internal/database"
 	"github.com/weir/weir/internal/enforce"
 	"github.com/weir/weir/internal/web/problem"
@@ -55,8 +53,7 @@ func newLog(db *database.DB, e *enforce.Enforcer) *Log {
 
 // note runs on the request's goroutine. For a refusal that is only counted, it allocates nothing.
 func (l *Log) note(ctx context.Context, a *enforce.Admission, err *problem.Error) {
-	// A caller who has left was told nothing, and an unknown hash only asks for the query's text.
-	if err != nil && (errors.Is(ctx.Err(), context.Canceled) || err.Code == graphql.CodeUnknownHash) {
+	if err != nil && !enforce.TurnedAway(ctx, err) {
 		return
 	}
 	c := causeOf(a, err)

@@ -51,10 +51,12 @@ function showInstances({ instances, unlisted }) {
   const versions = tally(heard.map(({ version }) => version));
   const names = tally(instances.map(({ name }) => name));
   const failed = heard.filter(({ policy }) => policy.reload_failed).length;
+  const starting = heard.filter((instance) => instance.starting).length;
   const faults = [
     policies.size > 1 && "Policies differ",
     versions.size > 1 && "Versions differ",
     failed > 0 && `${some(failed, "reload")} failed`,
+    starting > 0 && `${count(starting)} not ready`,
     heard.length < instances.length && `${count(instances.length - heard.length)} silent`,
   ].filter(Boolean);
   say("agreement", faults.join(" · ") || (heard.length > 1 ? "Same policy and version" : ""), faults.length ? "bad" : "good");
@@ -68,7 +70,7 @@ function showInstances({ instances, unlisted }) {
     oddVersion: !instance.silent && differs(versions, instance.version),
   }));
   // In a long list, those that need a look come first.
-  const troubled = (row) => row.silent || row.oddPolicy || row.oddVersion || row.policy.reload_failed || storeFault(row.store) !== "";
+  const troubled = (row) => row.silent || row.starting || row.oddPolicy || row.oddVersion || row.policy.reload_failed || storeFault(row.store) !== "";
   if (rows.length > shortList) rows.sort((a, b) => troubled(b) - troubled(a));
   fillInstances(rows, now);
   say("instances-note", unlisted ? `Left out: ${some(unlisted, "other program")} counting in this Redis with no dashboard.` : "");
@@ -88,12 +90,16 @@ function instanceCells(row, now) {
   const requests = traffic.allowed + traffic.refused;
   const life = row.silent ? small(`heard ${since(row.seen)} ago`) : small(`${row.self ? "this one, " : ""}up ${since(row.started)}`);
   const fault = storeFault(store);
+  const remarks = [
+    store.mean_millis > 0 && `${store.mean_millis.toFixed(2)} ms`,
+    store.degraded > 0 && `${count(store.degraded)} decided without Redis`,
+  ];
   const storeCell = () => cell(
     element("span", { className: `status ${fault ? "bad" : "good"}` }, fault || "Answering"),
-    small(`${store.mean_millis.toFixed(2)} ms${store.degraded ? `, ${count(store.degraded)} decided without it` : ""}`),
+    small(remarks.filter(Boolean).join(", ")),
   );
   return [
-    cell(row.label, row.silent ? mark("silent") : "", life),
+    cell(row.label, row.silent ? mark("silent") : "", row.starting && !row.silent ? mark("not ready") : "", life),
     cell(row.version, row.oddVersion ? mark("differs") : ""),
     cell(
       element("code", {}, policy.fingerprint), row.oddPolicy ? mark("differs") : "",
