@@ -165,6 +165,9 @@ func (c *adminClient) send(method, path string, members map[string]any, answer a
 	case status == http.StatusUnauthorized:
 		return blame(c.Flags(), "token", fmt.Errorf("the server at %s has another token", r.URL.Host))
 	case json.Unmarshal(body, &problem) == nil && problem.Detail != "":
+		if problem.Detail == admin.UnknownPath {
+			return fmt.Errorf("the server at %s does not have this call; it may be of an earlier release", r.URL.Host)
+		}
 		if problem.Code == enforce.UnknownSubject {
 			problem.Detail += " If the subject is right as it is, add --force."
 		}

@@ -159,7 +159,8 @@ func listOverrides(c *adminClient) error {
 		return err
 	}
 	if list.Stale {
-		c.PrintErrln("warning: Redis does not answer, so these are the overrides that this instance last read")
+		c.PrintErrln("warning: the database, or Redis if there is none, does not answer, " +
+			"so these are the overrides that this instance last read")
 	}
 	if !list.Durable && len(list.Overrides) > 0 {
 		c.PrintErrln(notDurable)

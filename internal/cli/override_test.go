@@ -156,3 +156,26 @@ func TestStackIsListedAndEachIsRemovedByItsID(t *testing.T) {
 	wantRun(t, "override remove --limit monthly", 2, `needs --limit and --subject, or --id`)
 	wantRun(t, "override list", 0, `^ID [^\n]*\n[^\n]* quota 0/month +active[^\n]*\n\|`)
 }
+
+// answerAsAdmin points the commands at an admin API that has one answer.
+func answerAsAdmin(t *testing.T, status int, body string) {
+	t.Helper()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set(admin.VersionHeader, "1")
+		w.WriteHeader(status)
+		_, _ = io.WriteString(w, body)
+	}))
+	t.Cleanup(server.Close)
+	t.Setenv("WEIR_ADMIN", server.Listener.Addr().String())
+}
+
+func TestStaleListDoesNotBlameRedisAlone(t *testing.T) {
+	answerAsAdmin(t, http.StatusOK, `{"overrides": [], "durable": true, "stale": true}`)
+	wantRun(t, "override list", 0, `warning: the database, or Redis`)
+}
+
+func TestCallThatAnEarlierReleaseLacks(t *testing.T) {
+	answerAsAdmin(t, http.StatusNotFound,
+		`{"code": "not_found", "detail": "This is Weir's admin API, which /v1/openapi.yaml describes."}`)
+	wantRun(t, "report", 2, `does not have this call; it may be of an earlier release`)
+}

@@ -131,8 +131,9 @@ func (c *whyCommand) show(t time.Time) string { return t.In(c.zone).Format("2006
 func (c *whyCommand) describeNothing(found *refusals.Found, from, to time.Time) string {
 	switch {
 	case !found.RefusedAt.IsZero():
-		return "That id is from " + c.show(found.RefusedAt) + ", and nothing of it is on record. Refusals are kept for " +
-			"7 days at most, and without --data or --database only until Weir stops."
+		return "That id is from " + c.show(found.RefusedAt) + ", and nothing of it is on record. " +
+			"Another instance's refusal takes a second to get there, or waits while that instance cannot reach the " +
+			"database. Refusals are kept for 7 days at most, and without --data or --database only until Weir stops."
 	case c.id != "" && c.subject == "":
 		return "No refusal with that id was kept. The request was allowed, or it came in a flood and was only counted. " +
 			"To see the refusals around it, add --tenant and --at."

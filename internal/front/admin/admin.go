@@ -24,6 +24,9 @@ type api struct {
 	fleet    *fleet.Monitor
 }
 
+// UnknownPath is the detail of the answer to a path that the API lacks. The earlier release says the same.
+const UnknownPath = "This is Weir's admin API, which /v1/openapi.yaml describes."
+
 // Handler serves every path under /v1/ on the admin listener.
 type Handler struct {
 	service *problem.API
@@ -45,7 +48,7 @@ func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (a *api) newService(guard problem.Guard) *problem.API {
 	service := &problem.API{
 		OpenAPI:  openapi.Document,
-		NotFound: "This is Weir's admin API, which /v1/openapi.yaml describes.",
+		NotFound: UnknownPath,
 	}
 	service.Paths = map[string]http.Handler{
 		"/v1/overrides": guard.Direct(problem.Methods{

@@ -28,7 +28,7 @@ function summaryOf({ refusals, counts = [], id, next, widened, not_sampled, refu
     const found = next ? `These are the latest ${refusals.length}. Give a time for earlier ones.` : `Found ${refusals.length}.`;
     return widened ? `No refusal was kept in that very minute, so this looks five minutes each side. ${found}` : found;
   }
-  if (refused_at) return `That id is from ${when(refused_at)}, and nothing of it is on record.`;
+  if (refused_at) return `That id is from ${when(refused_at)}, and nothing of it is on record. One that is new can take a second to get there.`;
   if (id) return "No refusal with that id was kept. The request was allowed, or it came in a flood: try its tenant and time.";
   return counts.length > 0 ? "The refusals of that time were only counted." : "No refusal was found.";
 }
