@@ -18,6 +18,8 @@ service: {type: LoadBalancer, port: 443, annotations: {example.com/internal: "tr
 podSecurityContext: {runAsUser: null, runAsGroup: null, fsGroup: null}
 podAnnotations: {prometheus.io/port: "8081"}
 podLabels: {team: edge}
+serviceAccountName: default
+priorityClassName: system-cluster-critical
 nodeSelector: {kubernetes.io/os: linux}
 tolerations: [{key: edge, operator: Exists}]
 affinity:
@@ -25,3 +27,8 @@ affinity:
     requiredDuringSchedulingIgnoredDuringExecution:
       - topologyKey: kubernetes.io/hostname
         labelSelector: {matchLabels: {app.kubernetes.io/name: weir}}
+topologySpreadConstraints:
+  - maxSkew: 1
+    topologyKey: topology.kubernetes.io/zone
+    whenUnsatisfiable: DoNotSchedule
+    labelSelector: {matchLabels: {app.kubernetes.io/name: weir}}

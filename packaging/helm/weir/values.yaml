@@ -71,6 +71,9 @@ podSecurityContext:
 
 podAnnotations: {}
 podLabels: {}
+serviceAccountName: "" # one that exists, as for a mesh; Weir itself never calls Kubernetes
+priorityClassName: ""
 nodeSelector: {}
 tolerations: []
 affinity: {}
+topologySpreadConstraints: []

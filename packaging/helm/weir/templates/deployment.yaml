@@ -143,7 +143,7 @@ spec:
           emptyDir: {} # each pod's own, which outlasts a restart of its container
           {{- end }}
         - {name: tmp, emptyDir: {}}
-      {{- range $key, $value := pick .Values "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
+      {{- range $key, $value := pick .Values "imagePullSecrets" "serviceAccountName" "priorityClassName" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" }}
       {{- with $value }}
       {{ $key }}:
         {{- toYaml . | nindent 8 }}
