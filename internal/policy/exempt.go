@@ -7,7 +7,7 @@ import (
 )
 
 func readExemptNetworks(r *reader, p *Policy, e entry) {
-	for _, network := range list(r, e, parseNetwork) {
+	for _, network := range list(r, splitNetworks(e), parseNetwork) {
 		if !slices.Contains(p.Exempt, network) {
 			p.Exempt = append(p.Exempt, network)
 		}

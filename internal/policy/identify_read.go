@@ -13,7 +13,9 @@ import (
 )
 
 var identifyKeys = keys[Identify]{
-	{"trusted_proxies", func(r *reader, to *Identify, e entry) { to.Client.TrustedProxies = list(r, e, parseNetwork) }},
+	{"trusted_proxies", func(r *reader, to *Identify, e entry) {
+		to.Client.TrustedProxies = list(r, splitNetworks(e), parseNetwork)
+	}},
 	{"client_ip_header", func(r *reader, to *Identify, e entry) { to.Client.Header = scalar(r, e, parseHeader) }},
 	{"ipv6_prefix", func(r *reader, to *Identify, e entry) { to.Client.IPv6Prefix = scalar(r, e, parsePrefixLength) }},
 	{"sources", func(r *reader, to *Identify, e entry) { to.Sources = mappings(r, e, "a source", readSource) }},

@@ -123,6 +123,30 @@ func (x *expander) fail(n *yamltree.Node, format string, args ...any) {
 	x.failed[n.Pos.Line] = true
 }
 
+// splitNetworks returns e with an item for each network that a variable gave, since those differ in number from one
+// place to another. They have commas or spaces between them.
+func splitNetworks(e entry) entry {
+	items := e.Value.Items
+	if e.Value.Kind == yamltree.Scalar {
+		items = []*yamltree.Node{e.Value}
+	} else if e.Value.Kind != yamltree.List {
+		return e
+	}
+	e.Value = &yamltree.Node{Kind: yamltree.List, Pos: e.Value.Pos}
+	for _, item := range items {
+		if item.Written == "" {
+			e.Value.Items = append(e.Value.Items, item)
+			continue
+		}
+		for word := range strings.FieldsSeq(strings.ReplaceAll(item.Text, ",", " ")) {
+			network := *item
+			network.Text = word
+			e.Value.Items = append(e.Value.Items, &network)
+		}
+	}
+	return e
+}
+
 var amountKeys = []string{"rate", "quota", "burst", "overage", "cost", "notify_at"}
 
 // kindAt tells the kind of a value from the keys above it.

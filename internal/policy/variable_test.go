@@ -226,3 +226,19 @@ func FuzzReferences(f *testing.F) {
 		}
 	})
 }
+
+func TestVariableGivesAnyNumberOfNetworks(t *testing.T) {
+	setVariables(t, "TWO=10.0.0.0/8, 2001:db8::/32", "WRONG=10.0.0.0/8 hunter2")
+	p := mustParse(t, `
+identify: {trusted_proxies: [192.0.2.1, "${TWO}"]}
+exempt_networks: ${ABSENT:-}
+limits: {api: {rate: 1/s, when: {ip: "${TWO}"}}}`)
+	same(t, fmt.Sprint(p.Identify.Client.TrustedProxies), "[192.0.2.1/32 10.0.0.0/8 2001:db8::/32]")
+	same(t, len(p.Exempt), 0)
+	same(t, p.Limits[0].When[0].Values, []string{"10.0.0.0/8", "2001:db8::/32"})
+	for networks, want := range map[string]string{"${WRONG}": `"${WRONG}" is not an IP`, "${ABSENT:-}": "ip is empty"} {
+		if got := faultsOf(t, `limits: {api: {rate: 1/s, when: {ip: "`+networks+`"}}}`); !strings.Contains(got, want) {
+			t.Errorf("%s: %s", networks, got)
+		}
+	}
+}

@@ -72,6 +72,9 @@ func readWhen(r *reader, e entry, routes []*Route) []Condition {
 		}
 		c := &conditions[i]
 		c.Attr = attr
+		if attr.Kind == AttrIP {
+			child = splitNetworks(child)
+		}
 		c.Values = filledList(r, child, func(text string) (string, error) { return c.parseValue(r, text) })
 		if n := (Source{child}).Written(); n != nil && (attr.Kind == AttrKey || attr.Kind == AttrPath) {
 			c.written = []string{n.Written}
