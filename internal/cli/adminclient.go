@@ -171,6 +171,9 @@ func (c *adminClient) send(method, path string, members map[string]any, answer a
 		if problem.Code == enforce.UnknownSubject {
 			problem.Detail += " If the subject is right as it is, add --force."
 		}
+		if problem.Code == "unknown_tenant" {
+			problem.Detail += ` See "weir tenants list", or add it with "weir tenants set".`
+		}
 		return errors.New(printable(problem.Detail))
 	}
 	return blame(c.Flags(), "admin", fmt.Errorf("%s answered with status %d, and not as Weir's admin API; "+

@@ -109,12 +109,13 @@ func printCounts(cmd *cobra.Command, heading string, usage *enforce.Usage) {
 	cmd.Println(heading)
 	var rows table
 	for _, l := range usage.Limits {
+		key := enforce.MarkDigests(l.Key)
 		if l.Unlimited {
-			rows.add(l.Name, l.Key, "", "unlimited", "", "", notesOn(&l))
+			rows.add(l.Name, key, "", "unlimited", "", "", notesOn(&l))
 		} else {
 			amount := l.Currency.Format
 			size := strings.TrimSpace(amount(l.Limit) + " " + l.Unit)
-			rows.add(l.Name, l.Key, amount(l.Used), size, amount(l.Remaining), describeWait(l.Reset), notesOn(&l))
+			rows.add(l.Name, key, amount(l.Used), size, amount(l.Remaining), describeWait(l.Reset), notesOn(&l))
 		}
 	}
 	if rows != nil {

@@ -4,6 +4,8 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -91,4 +93,41 @@ func TestWhy(t *testing.T) {
 	wantRun(t, "why --subject user=7 --json", 1, `"refusals": \[\]`)
 	wantRun(t, "why --at noonish", 2, `--at: want a time`)
 	wantRun(t, "why --subject body.email=a", 2, `"subject" takes tenant`)
+}
+
+func TestKeyThatWhyShowsCanBeReset(t *testing.T) {
+	now := time.Date(2030, 1, 31, 14, 2, 7, 0, time.UTC)
+	config := enforce.Config{Logger: slog.New(slog.DiscardHandler), Clock: func() time.Time { return now }}
+	rec, err := record.Open(t.Context(), record.Config{}, &config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer rec.Close()
+	e, err := enforce.Parse([]byte("limits: {login: {rate: 1/h, per: header.X-Email}}"), config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer e.Close()
+	server := httptest.NewServer(admin.New(e, rec, problem.Guard{}))
+	defer server.Close()
+	t.Setenv("WEIR_ADMIN", server.Listener.Addr().String())
+	allowed := func() bool {
+		var a enforce.Admission
+		header := http.Header{"X-Request-Id": {"theirs"}, "X-Email": {"a@example.com"}}
+		_ = e.Admit(t.Context(), &request.Request{Method: "GET", Path: "/", Header: header}, &a)
+		return a.Allowed
+	}
+	if !allowed() || allowed() {
+		t.Fatal("want only the first request allowed")
+	}
+
+	var out strings.Builder
+	Run(t.Context(), []string{"why", "theirs"}, &out, &out)
+	explanation := out.String()
+	key := regexp.MustCompile(`header\.\S+=\S+`).FindString(explanation)
+	wantRun(t, "reset --subject "+key, 0, `login +`+regexp.QuoteMeta(key)+` +1 `)
+	if !allowed() {
+		t.Errorf("a reset of %q changed nothing, after\n%s", key, explanation)
+	}
+	wantRun(t, "keys add --tenant acme", exitWrongCall, `no tenant "acme".*weir tenants set`)
 }

@@ -24,6 +24,16 @@ func (s Subject) Concealed() string {
 	return s.String()
 }
 
+// MarkDigests returns a count's key as people are shown it, so that they can give it back as a subject.
+func MarkDigests(key string) string {
+	return mapValues(key, func(attr policy.Attr, value string) string {
+		if mayBeSecret(attr) && markedDigest.MatchString(digestMark+value) {
+			return digestMark + value
+		}
+		return value
+	})
+}
+
 // SubjectOfKey returns the subject that picks out the count with this key. Where the key names
 // no tenant, user, key or address, the subject has the caller's.
 func SubjectOfKey(key string, caller Subject) Subject {

@@ -69,8 +69,8 @@ func (s *Standing) overage() int64 {
 
 func (s *Standing) explain() []string {
 	limit := fmt.Sprintf("The limit %q (%s)", s.Name, s.Terms)
-	whose := s.Key
-	if whose == "global" {
+	whose := enforce.MarkDigests(s.Key)
+	if s.Key == "global" {
 		whose = "all callers together"
 	}
 	amount := s.Currency.Format
