@@ -153,11 +153,11 @@ examples:
   five wrong passwords lock an account for half an hour:
     request: POST /login
     body: {email: a@example.com}
-    status: 401
+    upstream_status: 401
     steps:
       - {allowed: 5, refused_by: login_account}
       - {wait: 29min, ip: 203.0.113.9, refused_by: login_account}
-      - {wait: 1min, status: 200, allowed: 1}
+      - {wait: 1min, upstream_status: 200, allowed: 1}
   three exports run at once:
     request: POST /v1/exports
     caller: {tenant: acme, plan: pro}

@@ -40,7 +40,7 @@ var LintRules = []string{
 	"no-burst-headroom", "shared-bucket", "ietf-only-headers", "algorithm-mismatch", "caller-chosen-key",
 	"auth-fails-open", "login-suffix", "inverted-plans", "unreachable-limit", "short-notice", "no-override-path",
 	"sla-unstated", "unsent-notice", "plain-webhook", "no-fallback", "anonymous-overage", "unreadable-attribute",
-	"global-concurrency",
+	"global-concurrency", "unexpanded-variable",
 }
 
 // The rules of weir diff, which a policy can waive too.

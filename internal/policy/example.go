@@ -75,7 +75,7 @@ var exampleStepKeys = keys[exampleDraft]{
 	{"caller", readExampleCaller},
 	{"body", readExampleBody},
 	{"cost", func(r *reader, d *exampleDraft, e entry) { d.Costs = d.readAmounts(r, e, d.costed) }},
-	{"status", func(r *reader, d *exampleDraft, e entry) { d.Status = scalar(r, e, parseExampleStatus) }},
+	{"upstream_status", func(r *reader, d *exampleDraft, e entry) { d.Status = scalar(r, e, parseExampleStatus) }},
 	{"every", func(r *reader, d *exampleDraft, e entry) { d.Every = scalar(r, e, ParseDuration) }},
 	{"lasts", func(r *reader, d *exampleDraft, e entry) { d.Lasts = scalar(r, e, ParseDuration) }},
 	{"wait", func(r *reader, d *exampleDraft, e entry) { d.Wait = scalar(r, e, ParseDuration) }},

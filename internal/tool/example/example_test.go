@@ -54,7 +54,7 @@ examples:
   lockout:
     request: /login
     body: '{"email": "a"}'
-    status: 401
+    upstream_status: 401
     steps:
       - {allowed: 2, refused_by: login}
       - {body: {email: b}, allowed: 2}

@@ -50,6 +50,7 @@ var rules = map[string]func(*linter){
 	"no-fallback":          eachLimit((*linter).noFallback),
 	"anonymous-overage":    eachLimit((*linter).anonymousOverage),
 	"unreadable-attribute": (*linter).unreadableAttribute,
+	"unexpanded-variable":  (*linter).unexpandedVariable,
 }
 
 func eachLimit(rule func(*linter, *policy.Limit)) func(*linter) {

@@ -121,6 +121,9 @@ var cases = map[string][]struct{ policy, failing, passing, says string }{
 		{"scope: global | limits: {a: {concurrency: 5@}}", ", scope: global", "", "counts alone"},
 		{"limits: {a: {concurrency: 5, scope: @}}", "global", "region", "counts alone"},
 	},
+	"unexpanded-variable": {
+		{`version: @ | limits: {a: {rate: 1/s, when: {header.a: "${ABSENT:-b}"}}}`, "1", "2", "as text"},
+	},
 	"short-notice": {
 		{
 			"limits: {a: {rate: 9/s, next: {rate: 1/s, announced: 2027-01-04, steps: {from: @}}}}",
