@@ -32,8 +32,9 @@ func newCheck() *cobra.Command {
 		Faults: []checkNote{}, Warnings: []checkNote{}, Skipped: []checkNote{}, Examples: []example.Result{},
 	}}
 	cmd := &cobra.Command{
-		Use:   "check [FILE]",
-		Short: "Check that serve would start, and run the policy's examples",
+		Use:        "check [FILE]",
+		SuggestFor: []string{"validate", "test", "verify"},
+		Short:      "Check that serve would start, and run the policy's examples",
 		Long: `Check takes the flags and variables of serve, and reads them, the policy and its files as serve would.
 It does not listen, connect or write. It then runs the policy's examples.
 It exits with 2 if serve would refuse to start, and with 1 if an example fails.

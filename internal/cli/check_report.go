@@ -85,6 +85,9 @@ func (r *checkReport) summary(failed int) string {
 	if len(r.Examples) == 0 {
 		return "No faults, and no examples to run."
 	}
-	all := len(r.Examples)
-	return fmt.Sprintf("No faults. %d of %s passed.", all-failed, english.Plural(all, "example", ""))
+	all := english.Plural(len(r.Examples), "example", "")
+	if failed > 0 {
+		return fmt.Sprintf("%d of %s failed.", failed, all)
+	}
+	return fmt.Sprintf("No faults, and %s passed.", all)
 }

@@ -192,7 +192,7 @@ func TestCheckPrintsAFailedExample(t *testing.T) {
 	writeFile(t, "old.yaml", limits)
 	writeFile(t, "weir.yaml", limits+"examples:\n  the 10th:\n    allowed: 9\n    refused_by: api\n")
 	wantRun(t, "check weir.yaml", 1, `^weir.yaml:5:5: the example "the 10th" fails: request 10 should be refused by api, `+
-		`and it was allowed; .*\nNo faults. 0 of 1 example passed.\n\|$`)
+		`and it was allowed; .*\n1 of 1 example failed.\n\|$`)
 	_, same, _ := run(t, "diff old.yaml old.yaml")
 	if code, stdout, _ := run(t, "diff old.yaml weir.yaml"); code != 0 || stdout != same {
 		t.Errorf("examples show as a change: %s", stdout)

@@ -15,6 +15,8 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -121,10 +123,18 @@ func wrongCall(cmd *cobra.Command, format string, args ...any) error {
 
 // noArguments does not repeat the argument, which may be a URL with a password.
 func noArguments(cmd *cobra.Command, args []string) error {
-	if len(args) > 0 {
-		return wrongCall(cmd, "%s takes flags only, and was given an argument", cmd.Name())
+	if len(args) == 0 {
+		return nil
 	}
-	return nil
+	lacks := func(name string) bool { return cmd.Flag(name) != nil && !cmd.Flag(name).Changed }
+	advice := ""
+	switch {
+	case lacks("policy") && slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(args[0])):
+		advice = "; a policy goes after --policy"
+	case lacks("tenant") && lacks("subject"):
+		advice = "; a tenant goes after --tenant"
+	}
+	return wrongCall(cmd, "%s takes flags only, and was given an argument%s", nameOf(cmd), advice)
 }
 
 // newGroup returns a command that only holds others. Left to itself, cobra answers a misspelt one with exit code 0.

@@ -197,3 +197,10 @@ func TestResultThatCannotBeWrittenExits2(t *testing.T) {
 		}
 	}
 }
+
+func TestAMisplacedArgumentIsGivenItsFlag(t *testing.T) {
+	wantRun(t, "docs weir.yaml", exitWrongCall, `a policy goes after --policy`)
+	wantRun(t, "export envoy weir.yaml", exitWrongCall, `export envoy takes flags only.*after --policy`)
+	wantRun(t, "credits list acme", exitWrongCall, `a tenant goes after --tenant`)
+	wantRun(t, "validate weir.yaml", exitWrongCall, `Did you mean this\?\s+check`)
+}

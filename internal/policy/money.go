@@ -22,7 +22,10 @@ func currencyOf(s Source) money.Currency {
 	return ""
 }
 
-func isDollars(text string) bool { return strings.HasPrefix(strings.TrimSpace(text), "$") }
+func isDollars(text string) bool {
+	text = strings.TrimSpace(text)
+	return strings.HasPrefix(text, "$") && !bareReference.MatchString(text)
+}
 
 func namesCurrency(text string) bool {
 	return strings.EqualFold(strings.TrimSpace(text), string(money.USD))

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -126,6 +127,9 @@ func scalar[T any](r *reader, e entry, parse func(string) (T, error)) T {
 		value, err := parse(strings.TrimSpace(e.Value.Text))
 		if err == nil {
 			return value
+		}
+		if e.Value.Written == "" && bareReference.MatchString(e.Value.Text) {
+			err = errors.New("a variable is written ${NAME}, with its braces")
 		}
 		r.errs.Add(e.Value.Pos, "%s: %v", e.Key, err)
 	case yamltree.Null:

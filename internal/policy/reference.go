@@ -19,6 +19,9 @@ var (
 	referenceLike = regexp.MustCompile(`(\$+)(\{(?:[^{}]*\})?)`)
 	referenceBody = regexp.MustCompile(`(?s)^\{([A-Za-z_][A-Za-z0-9_]{0,127})(:-(.*))?\}$`)
 
+	// bareReference matches $NAME or $(NAME) as a whole value or an amount, as shells and Kubernetes write variables.
+	bareReference = regexp.MustCompile(`^\$\(?[A-Z_][A-Z0-9_]*\)?(/|$)`)
+
 	// It does not repeat the text, since a default may be a secret.
 	errReference = errors.New("a variable is written ${NAME} or ${NAME:-default}, with no braces inside; " +
 		"for the characters themselves, write $${")

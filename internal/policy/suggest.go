@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	maxListed = 24
+	maxListed = 40 // enough for the keys of a limit
 	// maxSuggestions keeps thousands of wrong names, each compared with thousands of right ones, quick to refuse.
 	maxSuggestions = 100
 )

@@ -19,7 +19,9 @@ func (v *Variables) concealer() *strings.Replacer {
 	longestFirst := func(a, b string) int { return cmp.Or(len(v.values[b])-len(v.values[a]), strings.Compare(a, b)) }
 	var pairs []string
 	for _, name := range slices.SortedFunc(maps.Keys(v.values), longestFirst) {
-		if value := strings.TrimSpace(v.values[name]); len(value) >= shortestSecret {
+		value := strings.TrimSpace(v.values[name])
+		_, notRate := ParseRate(value) // a rate is no secret, and messages have their own, such as 100/min
+		if len(value) >= shortestSecret && notRate != nil {
 			pairs = append(pairs, value, "${"+name+"}", strings.ToLower(value), "${"+name+"}")
 		}
 	}
@@ -46,24 +48,26 @@ func (e *concealedError) Unwrap() error { return e.cause }
 var quotation = regexp.MustCompile(`(did you mean |the nearest is |the only one here is |as in )?("(?:[^"\\]|\\.)*")`)
 
 // concealFaults takes the variables' values out of the faults of a file. A message may quote a part of a value, or
-// one that was respelt, so on a line with a variable it keeps only the quotations that the line itself has.
+// one that was respelt, so on a line with a variable it keeps only the quotations that the file itself has.
 func (v *Variables) concealFaults(faults yamltree.Errors, fileText string) {
 	if len(faults) == 0 || len(v.values) == 0 {
 		return
 	}
-	lines := strings.Split(fileText, "\n")
+	fileText = strings.ToLower(fileText)
 	concealer := v.concealer()
 	for i := range faults {
 		fault := &faults[i]
 		if written, found := v.lines[fault.Line]; found {
-			line := lines[min(fault.Line, len(lines))-1]
-			fault.Message = quotation.ReplaceAllStringFunc(fault.Message, func(match string) string {
+			concealed := quotation.ReplaceAllStringFunc(fault.Message, func(match string) string {
 				inner, err := strconv.Unquote(match)
-				if err != nil || strings.Contains(line, inner) {
+				if err != nil || strings.Contains(fileText, strings.ToLower(inner)) {
 					return match
 				}
 				return quote(cmp.Or(v.written[fault.Pos], written))
 			})
+			if concealed != fault.Message {
+				fault.Message = concealed + " (the variable was read, and its value is not shown)"
+			}
 		}
 		fault.Message = concealer.Replace(fault.Message)
 	}

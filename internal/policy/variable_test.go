@@ -157,7 +157,8 @@ func TestNoFaultShowsAVariablesValue(t *testing.T) {
 			})
 		}
 	}
-	want := `p.yaml:1:31: mode: unknown value "${SECRET}"; did you mean "shadow"?`
+	want := `p.yaml:1:31: mode: unknown value "${SECRET}"; did you mean "shadow"? ` +
+		"(the variable was read, and its value is not shown)"
 	t.Setenv("SECRET", "shadw")
 	same(t, faultsOf(t, `limits: {a: {rate: 1/s, mode: "${SECRET}"}}`), want)
 }
@@ -239,6 +240,21 @@ limits: {api: {rate: 1/s, when: {ip: "${TWO}"}}}`)
 	for networks, want := range map[string]string{"${WRONG}": `"${WRONG}" is not an IP`, "${ABSENT:-}": "ip is empty"} {
 		if got := faultsOf(t, `limits: {api: {rate: 1/s, when: {ip: "`+networks+`"}}}`); !strings.Contains(got, want) {
 			t.Errorf("%s: %s", networks, got)
+		}
+	}
+}
+
+func TestFaultsBesideAVariableKeepTheirWords(t *testing.T) {
+	setVariables(t, "RATE=100/min")
+	for text, want := range map[string]string{
+		`limits: {a: {rate: "${RATE}", Brust: 1}}`:          `unknown key "brust"; did you mean "burst"?`,
+		"limits:\n  a: {rate: \"${RATE}\"}\n  b: {per: ip}": "such as rate: 100/min",
+		"limits: {a: {rate: $RATE}}":                        "rate: a variable is written ${NAME}, with its braces",
+		"limits: {a: {quota: $(N)/month}}":                  "quota: a variable is written ${NAME}, with its braces",
+		"limits: {a: {rate: 1/s, burst: $N}}":               "burst: a variable is written ${NAME}, with its braces",
+	} {
+		if got := faultsOf(t, text); !strings.HasSuffix(got, want) || strings.Contains(got, "\n") {
+			t.Errorf("%s\n got %s\nwant %s", text, got, want)
 		}
 	}
 }

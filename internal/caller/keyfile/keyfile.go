@@ -56,7 +56,7 @@ func Read(path string) (Table, error) {
 func readText(path string) (string, error) {
 	_, err := stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return "", fmt.Errorf("the api_key source has no file, which weir keys add would create: %w", err)
+		return "", fmt.Errorf("the api_key source's file is missing; weir keys add --policy would create it: %w", err)
 	} else if err != nil {
 		return "", err
 	}

@@ -43,6 +43,8 @@ func syntaxError(start Pos, text string, err error) Error {
 		advice = "remove the invisible character here"
 	case strings.HasPrefix(strings.TrimLeft(lines[i], " "), "\t"):
 		return Error{at, "this line is indented with a tab; YAML needs spaces"}
+	case strings.HasPrefix(lines[i], "```"):
+		advice = "remove Markdown's lines of ```"
 	case strings.ContainsRune(lines[i-1]+lines[i], '\u00a0'):
 		advice = "replace the no-break spaces on this line or the one above with plain ones"
 	case strings.HasPrefix(cause, "did not find expected ','") && unquotedReference.MatchString(lines[i]):

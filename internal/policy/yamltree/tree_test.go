@@ -79,6 +79,7 @@ func TestRefusals(t *testing.T) {
 		{"{a:[b]}", "put a space after each key's colon"},
 		{"a: 1\nb: é\x1b", "2:5: this is not valid YAML: control characters"},
 		{"{\"é\": 1,\n \"b\": [\"é\"], \"b\": 2}", `2:14: the key "b" is already on line 2`},
+		{"```yaml\na: 1\n```", "remove Markdown's"},
 		{"a:\u00a01\nb: 2", "replace the no-break spaces"},
 		{"a: 'x\nb: 1", "while scanning a quoted scalar that starts on line 1"},
 		{"a: !!binary eA==", "1:4: tags such as"},
