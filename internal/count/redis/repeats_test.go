@@ -10,7 +10,6 @@ import (
 )
 
 func TestRunsOfEqualCallsAreAnsweredAsIfMadeOneByOne(t *testing.T) {
-	t.Parallel()
 	srv := redistest.Start(t)
 	s := connect(t, srv.URL())
 	now := time.Now()

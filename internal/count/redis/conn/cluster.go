@@ -8,7 +8,6 @@ import (
 	"net"
 	"slices"
 	"strconv"
-	"sync/atomic"
 	"time"
 
 	"github.com/redis/rueidis"
@@ -24,38 +23,19 @@ const (
 
 var errUnserved = errors.New("no node of the Cluster serves the slot")
 
-// slotMap has each slot's primary, or nil.
-type slotMap [slots]atomic.Pointer[Node]
-
 // IsCluster reports whether the URL has turned out to name a Cluster, or shards behind one address. That never ends.
 func (c *Conn) IsCluster() bool { return c.owners.Load() != nil }
 
 // Owner returns the primary of a Cluster's slot.
 func (c *Conn) Owner(slot int) (*Node, error) {
-	if owner := c.owners.Load()[slot].Load(); owner != nil {
+	if owner := c.owners.Load().bySlot[slot]; owner != nil {
 		return owner, nil
 	}
 	return nil, errUnserved
 }
 
 // Owners returns a Cluster's primaries that have slots.
-func (c *Conn) Owners() []*Node {
-	var nodes []*Node
-	var last *Node
-	owners := c.owners.Load()
-	for slot := range owners {
-		if owner := owners[slot].Load(); owner != nil && owner != last && !slices.Contains(nodes, owner) {
-			nodes = append(nodes, owner)
-			last = owner
-		}
-	}
-	return nodes
-}
-
-type slotRange struct {
-	first, last int64
-	owner       *Node
-}
+func (c *Conn) Owners() []*Node { return slices.Clone(c.owners.Load().primaries) }
 
 // readSlots asks the primaries in any order, and then the URL's hosts, which may have new addresses.
 func (c *Conn) readSlots(ctx context.Context) error {
@@ -68,18 +48,7 @@ func (c *Conn) readSlots(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	owners := c.owners.Load()
-	if owners == nil {
-		owners = new(slotMap)
-	}
-	for _, r := range ranges {
-		for slot := r.first; slot <= r.last; slot++ {
-			if owners[slot].Load() != r.owner {
-				owners[slot].Store(r.owner)
-			}
-		}
-	}
-	c.owners.Store(owners)
+	c.assign(ranges...)
 	c.use(c.Owners())
 	return nil
 }
@@ -169,18 +138,17 @@ func (c *Conn) runInSlot(ctx context.Context, script *Script, keys, args []strin
 			return result
 		}
 		redirect, _ := rueidis.IsRedisErr(result.Error())
-		owner := &c.owners.Load()[slot]
 		movedTo, moved := redirect.IsMoved()
 		askAt, ask := redirect.IsAsk()
 		asking = ask
 		switch {
 		case moved:
 			node = node.peer(movedTo)
-			owner.Store(node)
+			c.assign(slotRange{int64(slot), int64(slot), node})
 		case ask:
 			node = node.peer(askAt)
 		default: // TRYAGAIN: the keys are split between two nodes for now
-			node = owner.Load()
+			node = c.owners.Load().bySlot[slot]
 		}
 	}
 }
@@ -194,10 +162,6 @@ func (c askingClient) Do(ctx context.Context, command rueidis.Completed) rueidis
 
 // FirstSlot returns the lowest slot that node owns, or false if it has none.
 func (c *Conn) FirstSlot(node *Node) (int, bool) {
-	for slot := range slots {
-		if owner, _ := c.Owner(slot); owner == node {
-			return slot, true
-		}
-	}
-	return 0, false
+	slot, owns := c.owners.Load().firstSlots[node]
+	return slot, owns
 }

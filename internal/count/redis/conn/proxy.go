@@ -38,11 +38,7 @@ func (c *Conn) useAsCluster(n *Node) {
 	if c.master != "" || c.Primary() != n {
 		return
 	}
-	owners := new(slotMap)
-	for slot := range owners {
-		owners[slot].Store(n)
-	}
-	c.owners.CompareAndSwap(nil, owners)
+	c.owners.CompareAndSwap(nil, new(slotMap).with([]slotRange{{0, slots - 1, n}}))
 	c.primary.Store(nil)
 }
 
