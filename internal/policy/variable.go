@@ -15,7 +15,9 @@ import (
 
 // Variables is what a policy took from the environment.
 type Variables struct {
-	// Unexpanded has the places that look like references, in a file whose values stand as they are written.
+	// Expanded is false for a file whose values stand as they are written. The template of weir tune reads it.
+	Expanded bool
+	// Unexpanded has the places in such a file that look like references.
 	Unexpanded []yamltree.Pos
 	// Unset has the secrets for which [LoadWithoutSecrets] put in a stand-in.
 	Unset yamltree.Errors
@@ -39,7 +41,7 @@ type expander struct {
 func newExpander(withoutSecrets bool) *expander {
 	return &expander{
 		Variables: Variables{
-			values: map[string]string{}, written: map[yamltree.Pos]string{}, lines: map[int]string{},
+			Expanded: true, values: map[string]string{}, written: map[yamltree.Pos]string{}, lines: map[int]string{},
 		},
 		withoutSecrets: withoutSecrets, failed: map[int]bool{}, unsetByExample: map[string]yamltree.Error{},
 	}
