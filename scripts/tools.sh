@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# Installs the named programs where they are missing. With no names, installs what the tests need.
+# Installs the named programs where they are missing. With no names, installs what the tests need, and outside CI
+# only reports those that cannot be had, because their tests skip.
 set -euo pipefail
 
 test_programs=(
-	redis-server valkey-server nutcracker postgres nginx caddy traefik node curl promtool chromium chromedriver
+	redis-server valkey-server nutcracker postgres nginx caddy traefik node curl promtool chromium
 	node-packages weir-python
 )
 [[ $OSTYPE != linux* ]] || test_programs+=(helm etcd kube-apiserver gateway-crds) # the chart's tests run only there
@@ -27,7 +28,6 @@ package() {
 	brew:valkey-server) echo valkey ;;
 	*:promtool) echo prometheus ;;
 	*:postgres) echo postgresql ;;
-	apt:chromedriver) echo chromium-driver ;;
 	conda:helm) echo kubernetes-helm ;;
 	conda:kube-apiserver) echo kubernetes-server ;;
 	*) echo "$2" ;;
@@ -44,13 +44,19 @@ apt_as_root() {
 	"${apt[@]}" "$@"
 }
 
-with_apt() { apt_as_root update && apt_as_root install -y --no-install-recommends "$(package apt "$1")"; }
+# Fetches the lists of packages, unless that was done in the last ten minutes.
+apt_update() {
+	[[ $(find "$tools/apt-updated" -mmin -10 2>/dev/null) ]] && return
+	apt_as_root update && mkdir -p "$tools" && touch "$tools/apt-updated"
+}
+
+with_apt() { apt_update && apt_as_root install -y --no-install-recommends "$(package apt "$1")"; }
 
 # unpack puts Debian's packages into .tools/envs/NAME, where NAME is the first of them.
 # Installing a server's package would start it as a service.
 unpack() (
 	have apt-get && mkdir -p "$tools/envs/$1" && cd "$tools/envs/$1" || return
-	apt-get -qq download "$@" || { apt_as_root update && apt-get -qq download "$@"; } || return
+	apt-get -qq download "$@" || { apt_update && apt-get -qq download "$@"; } || return
 	for deb in *.deb; do
 		dpkg-deb -x "$deb" . && rm "$deb" || return
 	done
@@ -168,7 +174,7 @@ install_program() {
 	nginx) unpack_nginx || with_brew "$1" && return ;;
 	nutcracker) unpack_nutcracker || with_brew "$1" && return ;;
 	promtool) unpack_promtool || with_brew "$1" || with_conda "$1" && return ;;
-	chromium | chromedriver) with_apt "$1" || with_brew "$1" && return ;;
+	chromium) with_apt "$1" || with_brew "$1" && return ;;
 	*) with_apt "$1" || with_brew "$1" || with_conda "$1" && return ;;
 	esac
 	[[ ! $1 =~ ^(caddy|etcd|goreleaser|helm|kube-apiserver|traefik|valkey-server)$ ]] && have apt-get &&
@@ -177,6 +183,15 @@ install_program() {
 	echo "$1 is missing and could not be installed from here. Run: $line"
 	return 1
 }
+
+if (($# == 0)) && [[ ${CI:-} != true ]]; then
+	missing=
+	for program in "${test_programs[@]}"; do
+		"$0" "$program" || missing+=" $program"
+	done
+	[[ -z $missing ]] || echo "SKIPPING TESTS that need:$missing. The lines above say how to install them."
+	exit 0
+fi
 
 (($#)) || set -- "${test_programs[@]}"
 for program; do
