@@ -23,6 +23,9 @@ linters:
     - usetesting
     - wastedassign
   settings:
+    govet:
+      # With these, it runs every check of go vet.
+      enable: [hostport, waitgroup]
     lll:
       line-length: 120
     misspell:

@@ -3,13 +3,29 @@ FUZZTIME ?= 10s
 
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: test lint bench fuzz soak dist check-release tools
+.PHONY: test test-e2e test-bench test-flood test-python lint bench fuzz soak dist check-release tools
 
 # The test cache cannot see that a program was installed since a test skipped, hence -count=1. Vet is left to lint.
+TESTFLAGS := -race -vet=off -count=1
+
+# The chart's tests are slow, so they start first. No part after the root module fills two cores, so two run at a time.
 test: tools
-	for module in $(MODULES); do go -C $$module test -race -vet=off -count=1 ./... || exit; done
+	go test $(TESTFLAGS) ./packaging/... ./...
+	@$(MAKE) --no-print-directory -j2 test-e2e test-flood test-python test-bench
+
+test-e2e test-bench: test-%:
+	go -C $* test $(TESTFLAGS) ./...
+
+# This test is too slow with -race.
+test-flood:
 	go test -vet=off -run TestTenMillionKeys ./internal/count/memory
-	cd clients/python && GOFLAGS="$$GOFLAGS -race" ../../.tools/bin/weir-python -m pytest -q
+
+test-python:
+	@if [ -x .tools/bin/weir-python ] || [ "$$CI" = true ]; then \
+		cd clients/python && GOFLAGS="$$GOFLAGS -race" ../../.tools/bin/weir-python -m pytest -q; \
+	else \
+		echo "SKIPPING TESTS: weir-python is not installed. Install it with: scripts/tools.sh weir-python"; \
+	fi
 
 # With -race, the packages that the tests compiled are found in the cache. The linter's own cache names files by
 # their full paths, so each checkout has one: a shared one reports findings from another checkout's files.
@@ -17,7 +33,7 @@ lint: export GOFLAGS += -race
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 lint:
 	@scripts/tools.sh golangci-lint node-packages weir-python
-	for module in $(MODULES); do (cd $$module && go vet ./... && golangci-lint run ./...) || exit; done
+	for module in $(MODULES); do (cd $$module && golangci-lint run ./...) || exit; done
 	e2e/node/node_modules/.bin/eslint --config e2e/node/eslint.config.js --max-warnings 0 bench e2e internal
 	npm --prefix clients/node run --silent lint
 	.tools/bin/weir-python -m ruff check

@@ -9,8 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime/debug"
-	"slices"
 	"strings"
 	"testing"
 
@@ -39,10 +37,9 @@ func runWithBinaries(m *testing.M) (err error) {
 		return err
 	}
 	defer os.RemoveAll(binaries)
-	args := []string{"build", "-buildvcs=false", "-o", binaries}
+	args := []string{"build", "-buildvcs=false", "-ldflags=-s", "-o", binaries}
 	// Building as the test was built finds every package in the cache.
-	race := debug.BuildSetting{Key: "-race", Value: "true"}
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, race) {
+	if testenv.Race() {
 		args = append(args, "-race")
 	}
 	if output, err := exec.Command("go", append(args, "../cmd/weir", "./go")...).CombinedOutput(); err != nil {

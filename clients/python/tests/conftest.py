@@ -55,7 +55,7 @@ def weir_url(tmp_path_factory):
     if not binary:
         binary = folder / "weir"
         subprocess.run(
-            ["go", "build", "-buildvcs=false", "-ldflags=-w", "-o", binary, "./cmd/weir"],
+            ["go", "build", "-buildvcs=false", "-ldflags=-s", "-o", binary, "./cmd/weir"],
             cwd=HERE.parents[2],
             check=True,
         )

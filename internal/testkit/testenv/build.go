@@ -13,7 +13,7 @@ import (
 // compiled are found in the cache. Debug information is left out, which shortens the link.
 func Build(t TB, module, command, program string) {
 	t.Helper()
-	args := []string{"-C", filepath.Join(Root(t), module), "build", "-buildvcs=false", "-ldflags=-w", "-o", program}
+	args := []string{"-C", filepath.Join(Root(t), module), "build", "-buildvcs=false", "-ldflags=-s", "-o", program}
 	if Race() {
 		args = append(args, "-race")
 	}
