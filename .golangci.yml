@@ -2,6 +2,8 @@ version: "2"
 
 linters:
   default: standard
+  disable:
+    - govet # make lint runs go vet itself
   enable:
     - bodyclose
     - copyloopvar
@@ -23,9 +25,6 @@ linters:
     - usetesting
     - wastedassign
   settings:
-    govet:
-      # With these, it runs every check of go vet.
-      enable: [hostport, waitgroup]
     lll:
       line-length: 120
     misspell:
