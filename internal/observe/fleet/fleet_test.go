@@ -225,6 +225,21 @@ func TestWhileRedisIsAway(t *testing.T) {
 	equal(t, "back", []any{v.Scope, names(v), v.Traffic.Total}, []any{ScopeFleet, "a b", counts{Allowed: 15}})
 }
 
+func TestQuietTenantStaysListedWhenRedisLosesItsData(t *testing.T) {
+	server := redistest.Start(t)
+	f := &rigs{t: t, url: server.URL()}
+	a := f.start("a", quotaPolicy)
+	a.send(10, "x", "free")
+	f.pass(2)
+	a.must(server.Do("FLUSHALL").Error())
+	testenv.Eventually(t, "the counts are put back", func() bool {
+		health := a.enforcer.Health()
+		return health.Losses > 0 && health.Available && !health.CatchingUp
+	})
+	f.pass(2)
+	equal(t, "closest", standings(a.view()), "x monthly 10/10")
+}
+
 func TestInstancesTellTheirPolicyButNotItsText(t *testing.T) {
 	server := redistest.Start(t)
 	f := &rigs{t: t, url: server.URL()}

@@ -37,7 +37,8 @@ func TestRequestsThatAreTurnedAwayUnjudgedAreRefusals(t *testing.T) {
 	f.pass(2)
 	v := a.view()
 	equal(t, "total", v.Traffic.Total, counts{Refused: 2})
-	equal(t, "callers", v.Traffic.Refused.Callers, []callerRow{{"ip=192.0.2.1", false, "anonymous", "identity_required", 2}})
+	want := callerRow{"ip=192.0.2.1", false, "anonymous", "identity_required", 2}
+	equal(t, "callers", v.Traffic.Refused.Callers, []callerRow{want})
 }
 
 func TestMeanRoundTripIsOfTheLastMinute(t *testing.T) {

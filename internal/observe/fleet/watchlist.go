@@ -74,6 +74,9 @@ type watchlist struct {
 	nominees  []nominee // from requests
 	// corrections are from the latest view. They are kept apart, since a count that has fallen would not make the list.
 	corrections []nominee
+	// written is the fleet's list as this instance last left it, and losses how often Redis had lost data by then.
+	written []nominee
+	losses  int64
 }
 
 // collectNominees moves the shortlists of the seconds that are over to the watchlist.
@@ -126,20 +129,28 @@ func (w *watchlist) correct(found, shared []nominee) {
 // shareWatchlist merges what this instance has seen into the fleet's list. It tries once.
 func (m *Monitor) shareWatchlist(ctx context.Context) error {
 	w := &m.watchlist
+	losses := m.enforcer.Health().Losses
 	w.mu.Lock()
 	news := slices.Concat(w.nominees, w.corrections)
+	if losses > w.losses { // a tenant who has spent its quota may send no request that would list it again
+		news = append(news, w.written...)
+	}
 	w.mu.Unlock()
 	if len(news) == 0 {
 		return nil
 	}
+	var written []nominee
 	err := m.board.changeWatchlist(ctx, func(shared []nominee) []nominee {
-		return fullest(m.enforcer.Now(), watched, shared, news)
+		written = fullest(m.enforcer.Now(), watched, shared, news)
+		return written
 	})
 	if err != nil {
 		return err
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.written = written
+	w.losses = losses
 	told := func(n nominee) bool { return slices.Contains(news, n) }
 	w.nominees = slices.DeleteFunc(w.nominees, told)
 	w.corrections = slices.DeleteFunc(w.corrections, told)
