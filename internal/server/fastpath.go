@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/weir/weir/internal/front/fastpath"
+	"github.com/weir/weir/internal/server/connlimit"
 )
 
 // httpServer is an http.Server, with or without the fast path before it.
@@ -16,7 +17,8 @@ type httpServer interface {
 }
 
 func (s *Server) withFastPath(standard *http.Server) httpServer {
-	if s.IsProxy() && fastpath.Supported {
+	// On the fast path, a request's context shows a hang-up only during a wait. So a check needs hasLeft to work.
+	if fastpath.Supported && (s.IsProxy() || connlimit.SeesHangUps) {
 		return fastpath.NewServer(standard)
 	}
 	return standard

@@ -166,6 +166,7 @@ func (s *Server) publicHandler() (http.Handler, slog.Attr, func()) {
 			"the proxy (--upstream) does")
 	}
 	service := check.New(s.Enforcer, s.Guard, s.Log)
+	service.HasLeft = hasLeft
 	return s.traceCalls(skipAbandonedChecks(service)), slog.String("mode", "decisions"), service.Close
 }
 

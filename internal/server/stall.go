@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/weir/weir/internal/front/fastpath"
 	"github.com/weir/weir/internal/server/connlimit"
 )
 
@@ -62,7 +63,7 @@ func limitBodyStalls(next http.Handler, timeout time.Duration) http.Handler {
 			serveStream(next, w, r, timeout)
 			return
 		}
-		if r.ContentLength != 0 {
+		if r.ContentLength != 0 && !fastpath.Took(r.Context()) {
 			body := &stallBody{ReadCloser: r.Body, conn: http.NewResponseController(w), timeout: timeout}
 			body.capped = connlimit.ConnFrom(r.Context())
 			body.extend() // net/http itself reads the body of a refused request

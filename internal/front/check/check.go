@@ -85,7 +85,7 @@ func (s *Service) check(w http.ResponseWriter, r *http.Request) *problem.Error {
 		answer.WriteError(fixedStatus{w, err.Status}, &a.Judgement, a.WithID(err))
 	case !a.Allowed:
 		answer.WriteRefusal(w, r.Method, a)
-	case r.Context().Err() != nil: // nobody is left to settle a receipt
+	case r.Context().Err() != nil || s.HasLeft(r): // nobody is left to settle a receipt
 		_ = s.enforcer.Settle(context.WithoutCancel(r.Context()), a.Charges(), enforce.Outcome{}) // or else the hold ends
 		return problem.Unavailable("The connection was closed before the answer.")
 	default:

@@ -20,6 +20,9 @@ import (
 // Service is the decision service. It is safe for concurrent use.
 type Service struct {
 	problem.API
+	// HasLeft reports whether a call's client has gone though its context is live. Set it, if at all, before any call.
+	HasLeft func(*http.Request) bool
+
 	enforcer  *enforce.Enforcer
 	receipts  *receipts
 	unsettled *floodlog.Logger
@@ -29,6 +32,7 @@ type Service struct {
 // New returns the service. Now and at each reload, it logs the limits that forward auth cannot enforce.
 func New(enforcer *enforce.Enforcer, guard problem.Guard, logger *slog.Logger) *Service {
 	s := &Service{
+		HasLeft:   func(*http.Request) bool { return false },
 		enforcer:  enforcer,
 		receipts:  newReceipts(enforcer),
 		unsettled: floodlog.New(logger, "a receipt was not settled"),

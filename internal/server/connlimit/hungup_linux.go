@@ -6,6 +6,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// SeesHangUps is true where [Conn.HungUp] can tell.
+const SeesHangUps = true
+
 // HungUp reports whether the other side has closed the connection, even if what it sent before is still unread.
 // net/http notices only once it has read all of that, and then a moment later.
 func (c *Conn) HungUp() (closed bool) {
