@@ -9,9 +9,9 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
-from . import _timeout
 from ._asgi import Response
 from ._errors import WeirDownError, WeirError
+from ._timeout import Timeout
 
 DECISION = b"x-weir-decision"
 
@@ -83,9 +83,10 @@ class Client:
         url = self._url + path
         seconds = self.timeout + (len(data) >> 20)  # Weir may count a body's tokens, so each MiB gets a second more
         try:
-            async with _timeout.timeout(seconds), session.post(url, data=data, allow_redirects=False) as answer:
-                headers = [(name.lower(), value) for name, value in answer.raw_headers]
-                return Response(answer.status, headers, await answer.read())
+            with Timeout(seconds):
+                async with session.post(url, data=data, allow_redirects=False) as answer:
+                    headers = [(name.lower(), value) for name, value in answer.raw_headers]
+                    return Response(answer.status, headers, await answer.read())
         except TimeoutError as error:
             raise WeirDownError(f"{url} did not answer within {seconds:g} s") from error
         except aiohttp.ClientSSLError as error:  # waiting will not mend it
