@@ -14,6 +14,7 @@ import type { Admission, Cost, Options } from "./types.js";
 
 const checkPath = "/v1/check";
 const hourMs = 3_600_000;
+const weirsHoldMs = 60_000; // when a check names none
 
 /** A request and its response, as a framework sees them. */
 export interface Exchange {
@@ -58,7 +59,7 @@ export class Client<Request extends object> {
     }
     this.#options = options;
     this.#timeoutMs = milliseconds("timeout", options.timeout ?? 2000);
-    this.#holdMs = milliseconds("hold", options.hold ?? 60_000);
+    this.#holdMs = milliseconds("hold", options.hold ?? weirsHoldMs);
     this.#onError = options.onError ?? quietLog();
     const { WEIR_URL: url, WEIR_TOKEN: token } = process.env;
     const address = options.url ?? (url || "http://127.0.0.1:8080");
@@ -82,7 +83,7 @@ export class Client<Request extends object> {
       headers: asSent(exchange.headers),
       attributes: this.#options.attributes && (await this.#options.attributes(request)),
       cost: this.#options.cost && forJSON(await this.#options.cost(request)),
-      hold: `${this.#holdMs}ms`,
+      hold: this.#options.hold && `${this.#holdMs}ms`,
       has_body: exchange.hasBody,
       caller_waits: true,
     };
