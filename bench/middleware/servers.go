@@ -92,8 +92,9 @@ func startBackends(r *runner.Runner, program string) backends {
 		dir := r.TempDir()
 		r.Check(os.WriteFile(filepath.Join(dir, "weir.yaml"), []byte(policy.String()), 0o600))
 		addr := testenv.FreeAddr(r)
+		// The store's timeout is the default, since a longer one takes each call to Redis through another goroutine.
 		cmd := exec.Command(program, "serve", "--policy", "weir.yaml", "--listen", addr, "--admin", "127.0.0.1:0",
-			"--store", b.redisURL, "--store-timeout", "10s", "--store-prefix", fmt.Sprintf("weir%d:", limits))
+			"--store", b.redisURL, "--store-prefix", fmt.Sprintf("weir%d:", limits))
 		cmd.Dir = dir
 		cmd.Env = []string{"HOME=" + dir}
 		testenv.Start(r, cmd).AwaitListener(addr)

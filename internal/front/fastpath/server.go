@@ -1,5 +1,5 @@
 // Package fastpath serves plain HTTP/1.1 requests on one goroutine each, from the caller's socket to the upstream's
-// and back. net/http passes a proxied request between four.
+// and back. net/http passes a proxied request between four. The decision service uses it too, with no upstream.
 //
 // A [Server] stands before an [http.Server], and calls the same handler, so that no rule of the proxy is written twice.
 // It takes only the requests that it can serve exactly as net/http would. At the first that it cannot, it hands the
