@@ -16,6 +16,9 @@ import (
 // keysInAll are shared out among the callers, so that each knows what must remain of its own.
 const keysInAll = 200
 
+// warmUp is how many requests come before any is measured. Node compiles by the number of calls, and not by the time.
+const warmUp = 5000
+
 var quotaHeaders = []string{
 	"X-Ratelimit-Limit", "X-Ratelimit-Remaining", "X-Ratelimit-Reset", "X-Ratelimit-Resource", "Ratelimit-Policy",
 }
@@ -44,8 +47,12 @@ func measure(apps []*app, s settings) error {
 		for i := range s.callers {
 			a.callers = append(a.callers, newCaller(a, i, max(keysInAll/s.callers, 1)))
 		}
-		if _, err := a.load(3 * s.span); err != nil { // opens the connections, and lets Node compile
-			return err
+		for sent := 0; sent < warmUp; {
+			times, err := a.load(s.span)
+			if err != nil {
+				return err
+			}
+			sent += len(times)
 		}
 	}
 	for round := range s.rounds {
