@@ -16,11 +16,12 @@ func WithAccessLog(w io.Writer) Option {
 	if w == nil {
 		return invalid("the writer given to WithAccessLog is nil")
 	}
-	attach := func(e *enforce.Enforcer) error {
-		queue := floodlog.NewQueue(w, e.Logger().With("log", "access"))
-		requestlog.Observe(e, queue)
-		e.Observe(enforce.Observer{Closed: func() { queue.Close() }})
-		return nil
+	return func(c *config) {
+		c.Attach = append(c.Attach, func(e *enforce.Enforcer) error {
+			queue := floodlog.NewQueue(w, e.Logger().With("log", "access"))
+			requestlog.Observe(e, queue)
+			e.Observe(enforce.Observer{Closed: func() { queue.Close() }})
+			return nil
+		})
 	}
-	return func(c *config) { c.Attach = append(c.Attach, attach) }
 }

@@ -59,7 +59,7 @@ func Example_metrics() {
 
 	var collected metricdata.ResourceMetrics
 	if err := reader.Collect(context.Background(), &collected); err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	for _, metric := range collected.ScopeMetrics[0].Metrics {
 		if metric.Name == "weir_requests_total" {

@@ -51,9 +51,10 @@ func Trace(options ...Option) gate.Option {
 	if s.propagator == nil {
 		s.propagator = otel.GetTextMapPropagator()
 	}
-	attach := func(e *enforce.Enforcer) error {
-		spans.New(s.provider, s.propagator, trace.SpanKindInternal).Observe(e)
-		return nil
+	return func(c *gateconfig.Config) {
+		c.Attach = append(c.Attach, func(e *enforce.Enforcer) error {
+			spans.New(s.provider, s.propagator, trace.SpanKindInternal).Observe(e)
+			return nil
+		})
 	}
-	return func(c *gateconfig.Config) { c.Attach = append(c.Attach, attach) }
 }

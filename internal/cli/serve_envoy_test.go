@@ -72,10 +72,12 @@ func TestEnvoyManualServes(t *testing.T) {
 				remaining = ":4" // the first call may count on another day
 			}
 			expectText(t, http.MethodPost, at[1]+"/json", body, remaining)
-		} else if !strings.Contains(log.String(), "does not apply capacity") {
-			t.Errorf("no warning about capacity in %s", log)
-		} else if !strings.Contains(log.String(), "does not serve endpoints") {
-			t.Errorf("no warning about endpoints in %s", log)
+		} else {
+			for _, warning := range []string{"does not apply capacity", "does not serve endpoints"} {
+				if !strings.Contains(log.String(), warning) {
+					t.Errorf("no warning that it %s in %s", warning, log)
+				}
+			}
 		}
 		if stop(); <-exit != 0 {
 			t.Errorf("weir %s failed: %s", line, log)

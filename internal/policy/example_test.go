@@ -9,7 +9,7 @@ func TestFaultsOfExamples(t *testing.T) {
 	for example, want := range map[string]string{
 		"{request: /a}":                                            `the example "e" expects nothing`,
 		"{allowed: 0}":                                             `the example "e" expects nothing`,
-		"{alowed: 1}":                                              `did you mean "allowed"?`,
+		"{allowd: 1}":                                              `did you mean "allowed"?`,
 		"{refused_by: apo}":                                        `unknown limit "apo"; did you mean "api"?`,
 		"{allowed: 1, caller: {plan: pro}}":                        `unknown plan "pro"`,
 		"{allowed: 1, caller: {ip: a}}":                            `a caller has no "ip"`,

@@ -24,17 +24,17 @@ func (w *world) replicate(region int) {
 	w.eachKey(w.stores[region].prefix+"*", "redis.call('COPY', key, 'copy:' .. key)")
 }
 
-// lose empties a region's Redis but for what was replicated, and returns a function that puts back what its
-// instance knew. The instance is replaced, so that nothing is put back before the test says so.
-func (w *world) lose(region int) (putBack func()) {
+// loseFirst empties the first region's Redis but for what was replicated, and returns a function that puts back what
+// its instance knew. The instance is replaced, so that nothing is put back before the test says so.
+func (w *world) loseFirst() (putBack func()) {
 	w.t.Helper()
-	old := w.stores[region]
+	old := w.stores[0]
 	restorations := old.known.restorationsSince(0, false)
 	w.must(old.Close())
 	w.eachKey(old.prefix+"*", "redis.call('DEL', key)")
 	w.eachKey("copy:"+old.prefix+"*", "redis.call('RENAME', key, key:sub(6))")
-	s := w.open(region, len(w.stores))
-	w.stores[region] = s
+	s := w.open(0, len(w.stores))
+	w.stores[0] = s
 	w.now += 100 * ms
 	w.must(s.Seal(w.t.Context(), w.now))
 	return func() { w.must(s.putBack(w.t.Context(), s.home, restorations)) }
@@ -55,7 +55,7 @@ func TestRegionsAgreeAfterAFailoverToAReplicaThatLagged(t *testing.T) {
 			w.take(1, op, 8)
 			w.pass(100 * time.Millisecond)
 			w.take(0, op, 16) // which is not sent
-			putBack := w.lose(0)
+			putBack := w.loseFirst()
 			if when == "first" {
 				putBack()
 			}
@@ -81,7 +81,7 @@ func TestWhatALostRedisHadNotSentReachesEveryRegion(t *testing.T) {
 		w.take(1, op, 20)
 		w.pass(100 * time.Millisecond)
 		w.take(0, op, 5)
-		putBack := w.lose(0)
+		putBack := w.loseFirst()
 		if peersFirst {
 			w.pass(100 * time.Millisecond)
 			w.take(0, op, 1)
@@ -107,7 +107,7 @@ func TestCountThatIsPutBackGivesWayToAPeersLaterRefund(t *testing.T) {
 	reserved.Cost = 10
 	w.apply(1, count.Settle, reserved)
 	w.pass(100 * time.Millisecond)
-	w.lose(0)()
+	w.loseFirst()()
 	w.pass(600 * time.Millisecond)
 	w.wantUsed(op, 11)
 }
@@ -123,7 +123,7 @@ func TestExpiredCreditsStayExpiredAfterALoss(t *testing.T) {
 	w.pass(100 * time.Millisecond)
 	w.take(1, op, 50)
 	w.pass(100 * time.Millisecond)
-	w.lose(0)()
+	w.loseFirst()()
 	w.pass(600 * time.Millisecond)
 	w.wantUsed(op, 153)
 }
@@ -137,7 +137,7 @@ func TestCountThatIsPutBackUndoesNoReset(t *testing.T) {
 	w.apply(1, count.Reset, op)
 	w.pass(100 * time.Millisecond)
 	w.take(1, op, 3)
-	w.lose(0)()
+	w.loseFirst()()
 	w.pass(600 * time.Millisecond)
 	w.wantUsed(op, 3)
 }
@@ -150,7 +150,7 @@ func TestLockoutThatIsPutBackReachesEveryRegion(t *testing.T) {
 	lockout.Cost = 0
 	w.apply(0, count.Take, guard, lockout)
 	w.apply(0, count.Take, guard, lockout)
-	w.lose(0)()
+	w.loseFirst()()
 	w.pass(time.Minute)
 	if got := w.apply(1, count.Take, guard, lockout); got.RetryAfter < 58*60*second {
 		t.Fatalf("got %+v", got)
@@ -163,7 +163,7 @@ func TestRegionalCountThatIsPutBackIsNotSent(t *testing.T) {
 	op := w.quota(900)
 	op.Regional = true
 	w.take(0, op, 10)
-	w.lose(0)()
+	w.loseFirst()()
 	if sent := w.exchange(); sent != 0 || w.apply(0, count.Peek, op).Used != 10 {
 		t.Fatalf("%d counts were sent, or the count was not put back", sent)
 	}

@@ -43,7 +43,8 @@ func (a reply) lacks(text string) reply {
 
 // login describes a request with a body of JSON, and more headers.
 func login(headers, more string) string {
-	return `{"method": "POST", "path": "/login", "headers": {"content-type": "application/json"` + headers + "}" + more + "}"
+	return `{"method": "POST", "path": "/login", "headers": {"content-type": "application/json"` +
+		headers + "}" + more + "}"
 }
 
 func inBase64(body string) string {

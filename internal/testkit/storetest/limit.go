@@ -65,9 +65,9 @@ func quota(amount int64, period algo.Period, zone string, startDay int) limit {
 	return l
 }
 
-// billed is a monthly quota from the caller's own day.
-func billed(amount int64, startDay int) limit {
-	l := quota(amount, algo.Month, "UTC", startDay)
+// billedOn is a quota of one a month, from the caller's own day.
+func billedOn(startDay int) limit {
+	l := quota(1, algo.Month, "UTC", startDay)
 	l.Calendar.MayChange = true
 	return l
 }

@@ -62,7 +62,7 @@ type ending struct {
 
 func runOne(ctx context.Context, base *enforce.Enforcer, example *policy.Example) (result Result, err error) {
 	if unset := example.Unset; unset != nil {
-		return Result{Name: example.Name, Place: unset.Pos.String(), Reason: unset.Message, NotRun: true}, nil
+		return Result{Name: example.Name, Place: unset.String(), Reason: unset.Message, NotRun: true}, nil
 	}
 	r := &run{example: example, now: example.Start}
 	r.accounts.Grants.Set(nil, true)
