@@ -164,7 +164,8 @@ local function across_regions(inner, kind)
     if t.members ~= members and members > 0 then
       find_acked(t)
     end
-    c.dirty = c.dirty or t.changed
+    -- A peek writes nothing, and what puts a count back writes only if it was lost. The next change saves the tally.
+    c.dirty = c.dirty or t.changed and p.verb ~= PEEK and p.verb < RESTORE
   end
 
   local function load(c, text, p)
