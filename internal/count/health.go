@@ -41,8 +41,8 @@ type RegionHealth struct {
 	Silent  bool  // it has not been heard for so long that this region keeps to its share
 	Drained bool  // its share has gone to the others
 	Waiting int64 // counters whose changes it has not acknowledged
-	// SentBytes and SentCounts are what this instance has sent it. One instance of a region sends at a time.
-	SentBytes, SentCounts int64
+	// SentBytes is what this instance has sent it. One instance of a region sends at a time.
+	SentBytes int64
 }
 
 // LatencyBounds are the upper bounds of Calls.ByLatency.

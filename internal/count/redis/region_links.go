@@ -173,7 +173,7 @@ func (s *Store) regionsHealth() (all []count.RegionHealth) {
 		peer := v.peers[i]
 		health := count.RegionHealth{
 			Name: l.name, Silent: peer.isSilent(now), Drained: peer.drained,
-			Waiting: integer(v.fields[fieldWaiting+l.name]), SentBytes: l.sentBytes.Load(), SentCounts: l.sentCounts.Load(),
+			Waiting: integer(v.fields[fieldWaiting+l.name]), SentBytes: l.sentBytes.Load(),
 		}
 		if peer.heard != 0 {
 			health.Lag = algo.Duration(max(0, now-min(peer.sent, peer.heard)))

@@ -56,8 +56,8 @@ type sender struct {
 
 // link is the way to one peer.
 type link struct {
-	name                  string
-	sentBytes, sentCounts atomic.Int64
+	name      string
+	sentBytes atomic.Int64
 
 	mu       sync.Mutex
 	backlogs map[int]backlog // by slot
@@ -358,7 +358,6 @@ func (s *Store) BatchFor(ctx context.Context, now int64, peer string) (*Batch, e
 	}
 	l.lastSent = at
 	l.sentBytes.Add(int64(b.Bytes))
-	l.sentCounts.Add(int64(b.Counts))
 	return b, nil
 }
 
