@@ -113,7 +113,7 @@ func (s *Store) ask(ctx context.Context, server *server, call count.Call, out []
 	}
 	ctx, cancel := context.WithDeadlineCause(ctx, began.Add(s.timeout()), count.ErrAnswerDue)
 	defer cancel()
-	if err := s.noticeTotalLoss(ctx, server); err != nil {
+	if err := s.noticeLoss(ctx, server); err != nil {
 		return err
 	}
 	if err := s.putBack(ctx, server, s.known.restorationsOf(keys)); err != nil {

@@ -70,6 +70,7 @@ type message struct {
 	From      string  `json:"from"`
 	Hello     bool    `json:"hello,omitempty"` // the sender has begun to listen, and may have missed anything
 	Back      bool    `json:"back,omitempty"`  // the sender has written all that it served in an outage
+	Lost      string  `json:"lost,omitempty"`  // the key of the roster of a server that has lost data
 	Standings []keyed `json:"standings,omitempty"`
 }
 
@@ -211,6 +212,8 @@ func (s *Store) listen(tried func()) {
 				gap = firstProbeGap
 				signal(s.wake) // Redis may have restarted
 			}
+		} else {
+			gap = firstProbeGap // nothing was tried, and news must be heard as soon as a server is back
 		}
 		tried()
 		_ = count.Sleep(s.ctx, gap)
@@ -251,6 +254,9 @@ func (s *Store) hear(text string) {
 	var m message
 	if json.Unmarshal([]byte(text), &m) != nil || m.From == s.id {
 		return
+	}
+	if m.Lost != "" {
+		s.hearOfLoss(m.Lost)
 	}
 	s.known.hearAll(m.Standings)
 	if m.Hello {

@@ -27,8 +27,7 @@ var (
 	markerSource string
 	markerScript = conn.NewScript(markerSource)
 
-	errMarkerLost = errors.New("the marker is gone from Redis")
-	errClaimLost  = errors.New("the claim on the rebuild has lapsed, or Redis has lost its data again")
+	errClaimLost = errors.New("the claim on the rebuild has lapsed, or Redis has lost its data again")
 )
 
 // Record is where a fleet keeps its quotas and balances apart from Redis.
@@ -211,19 +210,4 @@ func (sv *server) isMarked() bool { return sv.markedAt.Load() == sv.returns.Load
 func (s *Store) awaitsRebuild(server *server) bool {
 	b := s.rebuilder.Load()
 	return b != nil && !server.isMarked() && !b.failing.Load() && b.record.Available()
-}
-
-// noticeTotalLoss begins an outage if a server has lost the marker that it had, and then returns an error.
-// It comes before a count is put back and charged. This instance's copy may lack the others' latest charges,
-// and once it has been charged they could no longer put those back.
-func (s *Store) noticeTotalLoss(ctx context.Context, server *server) error {
-	r := server.roster.Load()
-	if s.rebuilder.Load() == nil || s.instances() == 1 || r == nil || !server.isMarked() {
-		return nil
-	}
-	if marker, err := s.mark(ctx, r, "read"); err != nil || marker == rebuilt {
-		return nil //nolint:nilerr // what follows meets the same error, and deals with it
-	}
-	server.breaker.fail(errMarkerLost, true)
-	return errMarkerLost
 }

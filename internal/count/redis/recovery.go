@@ -67,7 +67,7 @@ func (s *Store) tend(server *server, check bool) {
 		return
 	}
 	owed, _ := s.outbox.size()
-	if owed > 0 && s.noticeTotalLoss(s.ctx, server) != nil {
+	if owed > 0 && s.noticeLoss(s.ctx, server) != nil {
 		return
 	}
 	outage := server.outage.Load()
@@ -137,6 +137,7 @@ func (s *Store) catchUp(ctx context.Context, server *server) error {
 		return nil
 	}
 	server.returns.Add(1)
+	s.announceLoss(ctx, server, r)
 	// A replica that has the latest heartbeat may still lack what came after it.
 	previous := r.interrupted()
 	if err := s.putBack(ctx, server, s.known.restorationsSince(previous, false)); err != nil {

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/weir/weir/internal/count/redis/conn"
@@ -34,6 +35,8 @@ type roster struct {
 	key  string
 	slot int // of key, or noSlot
 
+	announced atomic.Int64 // the time of the latest heartbeat whose loss the others were told of
+
 	mu       sync.Mutex
 	previous int64            // the time of our latest heartbeat
 	others   map[string]other // those taken to be alive, by id
@@ -54,14 +57,9 @@ func (s *Store) clearNow() string { return strconv.FormatInt(s.known.now(), 10) 
 
 // beat tells Redis this instance's state, which is "owing", "leaving" or from clearNow, and reads the others.
 func (s *Store) beat(ctx context.Context, r *roster, state string) error {
-	r.mu.Lock()
-	previous := r.previous
-	r.mu.Unlock()
-	ctx, cancel := context.WithTimeout(ctx, s.patience())
-	defer cancel()
+	previous := r.latestHeartbeat()
 	sent := time.Now()
-	args := []string{s.id, state, strconv.FormatInt(previous, 10)}
-	reply, err := s.conn.Run(ctx, rosterScript, []string{r.key}, args).AsStrSlice()
+	reply, err := s.runRoster(ctx, r, state, previous)
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -80,6 +78,21 @@ func (s *Store) beat(ctx context.Context, r *roster, state string) error {
 	}
 	r.read(s.id, now, reply[1:])
 	return nil
+}
+
+// runRoster runs roster.lua.
+func (s *Store) runRoster(ctx context.Context, r *roster, state string, previous int64) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, s.patience())
+	defer cancel()
+	args := []string{s.id, state, strconv.FormatInt(previous, 10)}
+	return s.conn.Run(ctx, rosterScript, []string{r.key}, args).AsStrSlice()
+}
+
+// latestHeartbeat returns its time on Redis's clock, or 0.
+func (r *roster) latestHeartbeat() int64 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.previous
 }
 
 // read takes in the set, as names and scores in turn. It needs mu.

@@ -2,8 +2,8 @@
 --
 -- KEYS[1]  a sorted set, scored by Redis's time: each instance's latest heartbeat under
 --          its id, and under id.."+" the latest at which it owed this server nothing
--- ARGV     the id; "owing", "leaving", or a time at which it owed nothing; and the time of its
---          previous heartbeat, or 0
+-- ARGV     the id; "owing", "leaving", "checking", which writes nothing, or a time at which it owed
+--          nothing; and the time of its previous heartbeat, or 0
 -- Returns  Redis's time, and then the set. If the previous heartbeat is gone, Redis has lost
 --          data: then nothing is written, and the time is "lost".
 
@@ -18,6 +18,8 @@ if state == 'leaving' then
 end
 if now - previous < hour and tonumber(redis.call('ZSCORE', KEYS[1], id) or 0) < previous then
   return { 'lost' }
+elseif state == 'checking' then
+  return { stamp }
 end
 redis.call('ZADD', KEYS[1], stamp, id) -- first, since only the first write fails on a full server
 if state ~= 'owing' then
