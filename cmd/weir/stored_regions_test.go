@@ -79,14 +79,10 @@ func (p regionPair) wantUsed(region string, want int64) {
 // Both regions had heard of 7. Then eu charged 5 and us 3, which only their tallies can tell the other.
 func TestStoredTalliesAreSentOnce(t *testing.T) {
 	t.Parallel()
-	for _, folder := range []string{"stored1", "stored2"} {
-		t.Run(folder, func(t *testing.T) {
-			p := openRegionPair(t, redisWith(t, "testdata/"+folder+"/regions.txt").URL())
-			p.wantUsed("eu", 12)
-			p.wantUsed("us", 10)
-			p.exchange()
-			p.wantUsed("eu", 15)
-			p.wantUsed("us", 15)
-		})
-	}
+	p := openRegionPair(t, redisWith(t, stored+"regions.txt").URL())
+	p.wantUsed("eu", 12)
+	p.wantUsed("us", 10)
+	p.exchange()
+	p.wantUsed("eu", 15)
+	p.wantUsed("us", 15)
 }

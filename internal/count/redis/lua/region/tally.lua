@@ -21,7 +21,7 @@
 --   owed      what a bucket's share or a sliding window has yet to pay back
 --   floor     the highest floor that a quota has had
 --   rows      for each peer, what has been applied of its charges, and what it has acknowledged
-local FORMAT = 2
+local FORMAT = 1
 local FROM_RECORD, PEER_PUT_BACK = 1, -1
 local TOLD, KEPT = '<BBdddddddddddH', '<ddddddddddddd'
 local TOLD_BYTES, KEPT_BYTES = 92, 104
@@ -46,25 +46,9 @@ local function told_text(t, steps)
     t.earlier, t.known, t.at, #steps) .. steps
 end
 
--- Returns a tally of format 1 in this one. That had no basis or since, and its rows no answered.
-local function from_format1(text)
-  local t, length = read_told(text)
-  local place = TOLD_BYTES + length + KEPT_BYTES - 16 + 1
-  local upgraded = string.char(FORMAT) .. text:sub(2, place - 1) .. pack('<dd', t.basis, t.since)
-  while place <= #text do
-    local _, numbers = unpack_fields('<s', text, place)
-    local after = numbers + ROW_NUMBERS - 1
-    upgraded, place = upgraded .. text:sub(place, after - 1) .. string.char(0), after
-  end
-  return upgraded
-end
-
 -- Returns nothing if the key has no tally.
 local function load_tally(key)
   local text = call('HGET', TALLIES, key)
-  if text and text:byte() == 1 then
-    text = from_format1(text)
-  end
   if not text or text:byte() ~= FORMAT then
     return
   end
