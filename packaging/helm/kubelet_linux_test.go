@@ -199,6 +199,7 @@ func swapFiles(t *testing.T, dir string, files map[string]string) {
 	t.Helper()
 	data := filepath.Join(dir, "..data")
 	old, _ := filepath.EvalSymlinks(data) // there is none at first
+
 	fresh, err := os.MkdirTemp(dir, "..version") //nolint:usetesting // it must lie beside the link, as in a volume
 	must(t, err)
 	for name, text := range files {
