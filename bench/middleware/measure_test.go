@@ -21,8 +21,8 @@ func TestALimitThatMissedARequestIsFound(t *testing.T) {
 }
 
 func TestReportComparesAddedTime(t *testing.T) {
-	took := func(s setup, micros time.Duration) *app {
-		times := []time.Duration{micros * time.Microsecond}
+	took := func(s setup, micros int) *app {
+		times := []time.Duration{time.Duration(micros) * time.Microsecond}
 		return &app{setup: s, medians: times, p99s: times}
 	}
 	var out strings.Builder
