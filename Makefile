@@ -34,7 +34,7 @@ lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 lint:
 	@scripts/tools.sh golangci-lint node-packages weir-python
 	for module in $(MODULES); do (cd $$module && go vet ./... && golangci-lint run ./...) || exit; done
-	e2e/node/node_modules/.bin/eslint --config e2e/node/eslint.config.js --max-warnings 0 bench e2e internal
+	e2e/node/node_modules/.bin/eslint --config e2e/node/eslint.config.js --max-warnings 0 bench e2e examples internal
 	npm --prefix clients/node run --silent lint
 	.tools/bin/weir-python -m ruff check
 	.tools/bin/weir-python -m ruff format --check

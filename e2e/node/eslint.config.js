@@ -5,6 +5,6 @@ import globals from "globals";
 export default [
   js.configs.recommended,
   { rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" } },
-  { files: ["bench/middleware/*.js", "e2e/node/*.js"], languageOptions: { globals: globals.nodeBuiltin } },
+  { files: ["bench/middleware/*.js", "e2e/node/*.js", "**/*.mjs"], languageOptions: { globals: globals.nodeBuiltin } },
   { files: ["e2e/testdata/*.js", "internal/**/*.js"], languageOptions: { globals: globals.browser } },
 ];
