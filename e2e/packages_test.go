@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -137,13 +136,7 @@ func startApp(t *testing.T, weir *instance, portVariable string, cmd *exec.Cmd) 
 			t.Logf("%v wrote:\n%s", cmd.Args, process.Output())
 		}
 	})
-	testenv.Eventually(t, "a listener on "+addr, func() bool {
-		if process.Exited() {
-			t.Fatalf("%v has ended", cmd.Args)
-		}
-		conn, err := net.Dial("tcp", addr)
-		return err == nil && conn.Close() == nil
-	})
+	process.AwaitListener(addr)
 	return app{t, addr}
 }
 

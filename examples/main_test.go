@@ -4,7 +4,6 @@ package examples_test
 import (
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -68,13 +67,7 @@ func start(t *testing.T, addr string, cmd *exec.Cmd) *testenv.Process {
 			t.Errorf("%v wrote:\n%s", cmd.Args, process.Output())
 		}
 	})
-	testenv.Eventually(t, "a listener on "+addr, func() bool {
-		if process.Exited() {
-			t.Fatalf("%s has ended", cmd.Path)
-		}
-		conn, err := net.Dial("tcp", addr)
-		return err == nil && conn.Close() == nil
-	})
+	process.AwaitListener(addr)
 	return process
 }
 

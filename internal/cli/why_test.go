@@ -51,22 +51,29 @@ func TestPastTimes(t *testing.T) {
 	}
 }
 
-func TestWhy(t *testing.T) {
+// serveRefusals points the commands at an enforcer that keeps its refusals, and whose clock stands still.
+func serveRefusals(t *testing.T, policy string) *enforce.Enforcer {
+	t.Helper()
 	now := time.Date(2030, 1, 31, 14, 2, 7, 0, time.UTC)
 	config := enforce.Config{Logger: slog.New(slog.DiscardHandler), Clock: func() time.Time { return now }}
 	rec, err := record.Open(t.Context(), record.Config{}, &config)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer rec.Close()
-	e, err := enforce.Parse([]byte("limits: {api: {rate: 1/h, burst: 1}}"), config)
+	t.Cleanup(func() { _ = rec.Close() })
+	e, err := enforce.Parse([]byte(policy), config)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer e.Close()
+	t.Cleanup(func() { _ = e.Close() })
 	server := httptest.NewServer(admin.New(e, rec, problem.Guard{}))
-	defer server.Close()
+	t.Cleanup(server.Close)
 	t.Setenv("WEIR_ADMIN", server.Listener.Addr().String())
+	return e
+}
+
+func TestWhy(t *testing.T) {
+	e := serveRefusals(t, "limits: {api: {rate: 1/h, burst: 1}}")
 	send := func(id ...string) string {
 		var a enforce.Admission
 		header := http.Header{"X-Request-Id": id}
@@ -96,21 +103,7 @@ func TestWhy(t *testing.T) {
 }
 
 func TestKeyThatWhyShowsCanBeReset(t *testing.T) {
-	now := time.Date(2030, 1, 31, 14, 2, 7, 0, time.UTC)
-	config := enforce.Config{Logger: slog.New(slog.DiscardHandler), Clock: func() time.Time { return now }}
-	rec, err := record.Open(t.Context(), record.Config{}, &config)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer rec.Close()
-	e, err := enforce.Parse([]byte("limits: {login: {rate: 1/h, per: header.X-Email}}"), config)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer e.Close()
-	server := httptest.NewServer(admin.New(e, rec, problem.Guard{}))
-	defer server.Close()
-	t.Setenv("WEIR_ADMIN", server.Listener.Addr().String())
+	e := serveRefusals(t, "limits: {login: {rate: 1/h, per: header.X-Email}}")
 	allowed := func() bool {
 		var a enforce.Admission
 		header := http.Header{"X-Request-Id": {"theirs"}, "X-Email": {"a@example.com"}}
