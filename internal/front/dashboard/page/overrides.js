@@ -95,6 +95,9 @@ function cellsOf(o) {
   ];
 }
 
+// A notice that came less than this long before the operator confirmed cannot have been read.
+const readingMs = 1000;
+
 function confirmRemoval(o) {
   const idsOf = (stack) => stack?.map(({ id }) => id).sort().join();
   let known = idsOf(stackOf(o));
@@ -110,17 +113,19 @@ function confirmRemoval(o) {
     ].join(" "), { final: !stays });
     return true;
   }
-  let changes = 0;
-  whileRemoving = () => (changes += noticeChange());
+  let noticedAt = -Infinity;
+  whileRemoving = () => {
+    if (noticeChange()) noticedAt = performance.now();
+  };
   ask({
     title: `Remove the override of ${o.limit} for ${o.subject}?`,
     detail: `You chose: ${termsOf(o)}.`,
     verb: "Remove",
     closed: () => (whileRemoving = () => {}),
     async act(audit) {
-      const before = changes;
+      const pressedAt = performance.now();
       await refreshOverrides();
-      if (changes > before) return;
+      if (noticedAt > pressedAt - readingMs) return;
       try {
         await call("DELETE", "v1/overrides", { id: o.id, ...audit });
         whileRemoving = () => {};
