@@ -222,6 +222,34 @@ func TestRemovalStopsWhenTheOverrideHasChanged(t *testing.T) {
 	equal(t, "removals", strings.Count(s.operate("override log"), "remove"), 0)
 }
 
+func TestRemovalStopsHoweverTheChangeIsNoticed(t *testing.T) {
+	const (
+		remove  = `document.querySelector("#overrides button").click();`
+		confirm = `document.querySelector("#confirm").click();`
+		frame   = `await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));`
+	)
+	s := startSupport(t)
+	s.fillOverride("acme", "100/h", "\r")
+	s.Await("#overrides tbody", "100/h")
+	s.Click("#pause")
+	// Each script forces an order of events that a person would meet only by chance.
+	for i, race := range []struct{ noticed, script string }{
+		{"just before confirming", remove + `await refreshOverrides();` + confirm},
+		{"by a reading that overtakes the confirmation's", remove + confirm + `refreshOverrides();`},
+		{"in a question that was cancelled and asked again", remove + `cancel.click();` + remove + frame + confirm},
+	} {
+		rate := fmt.Sprintf("%d00/h", i+2)
+		s.operate(fmt.Sprintf("%s%s --expires %dh", setAcme, rate, 9-i))
+		evaluate[bool](s.tab, `import("./dashboard/overrides.js").then(async ({refreshOverrides}) => {`+
+			race.script+`return true})`)
+		s.Await("#question-result", `overrides have changed. Nothing was removed. There is now: `+rate)
+		disabled := evaluate[bool](s.tab, `document.querySelector("#confirm").disabled`)
+		equal(t, "Remove is disabled by a change noticed "+race.noticed, disabled, true)
+		s.Click("#cancel")
+	}
+	equal(t, "removals", strings.Count(s.operate("override log"), "remove"), 0)
+}
+
 func TestStorePanelTellsOfALoss(t *testing.T) {
 	redis := redistest.Start(t)
 	weir := serve(t, shopPolicy, "", "--store", redis.URL(), "--store-timeout", "5s")

@@ -1,7 +1,7 @@
 // The list of overrides, and removing one.
 
 import { call } from "./api.js";
-import { ask, closeQuestion, tell } from "./question.js";
+import { ask, closeQuestion, recheckQuestion, tell } from "./question.js";
 import { lookedUp, refreshUsage } from "./usage.js";
 import { byId, cell, count, element, fillTable, link, numberCell, say, small, when } from "./view.js";
 
@@ -9,11 +9,11 @@ const interval = 10_000;
 let shown = 50;
 let list = null; // null while it is not known
 let latestCall = 0;
+let latestRefresh = null;
 let due = 0; // when to ask again, by Weir's clock
 let skew = 0;
 let keeper = "Redis"; // of the overrides
 let keeperAvailable = true;
-let whileRemoving = () => {};
 
 // overrideEvents has "change" whenever the list has been asked for.
 export const overrideEvents = new EventTarget();
@@ -39,11 +39,13 @@ export function followStore({ now, store }) {
 
 export const overridesAreDue = () => Date.now() + skew >= due;
 
-export async function refreshOverrides() {
-  const thisCall = ++latestCall;
+// refreshOverrides resolves once the list is at least as new as this call.
+export const refreshOverrides = () => (latestRefresh = readOverrides(++latestCall));
+
+async function readOverrides(thisCall) {
   const began = Date.now() + skew;
   const answer = await call("GET", "v1/overrides").catch((error) => ({ error }));
-  if (thisCall !== latestCall) return;
+  if (thisCall !== latestCall) return latestRefresh;
   list = answer.overrides ?? null;
   // A start or an end changes what is in force, so the list is read again then.
   const changes = (list ?? []).flatMap((o) => [o.state === "scheduled" && o.starts, o.expires]).filter(Boolean);
@@ -56,7 +58,7 @@ export async function refreshOverrides() {
   else if (answer.stale) say("overrides-note", `${keeper} did not answer, so this is the instance's own copy.`, "bad");
   else if (answer.durable) say("overrides-note", "");
   else say("overrides-note", "Overrides end when Weir stops. Start it with --data or --store to keep them.");
-  whileRemoving();
+  recheckQuestion();
   overrideEvents.dispatchEvent(new Event("change"));
 }
 
@@ -95,40 +97,30 @@ function cellsOf(o) {
   ];
 }
 
-// A notice that came less than this long before the operator confirmed cannot have been read.
-const readingMs = 1000;
-
+// confirmRemoval removes nothing once the stack has changed. The operator may be about to confirm what they last read,
+// so they must choose again.
 function confirmRemoval(o) {
   const idsOf = (stack) => stack?.map(({ id }) => id).sort().join();
-  let known = idsOf(stackOf(o));
-  // noticeChange reports whether the stack is no longer what the operator was shown.
-  function noticeChange() {
-    const stack = stackOf(o);
-    if (!stack || idsOf(stack) === known) return false;
-    known = idsOf(stack);
-    const stays = stack.some(({ id }) => id === o.id);
-    tell([
-      stays ? "This customer's overrides have changed." : "This override has changed or ended.",
-      `Nothing was removed. There is now: ${stack.map(termsOf).join("; ") || "none"}.`,
-    ].join(" "), { final: !stays });
-    return true;
-  }
-  let noticedAt = -Infinity;
-  whileRemoving = () => {
-    if (noticeChange()) noticedAt = performance.now();
-  };
+  const chosenFrom = idsOf(stackOf(o));
+  const hasChanged = () => list !== null && idsOf(stackOf(o)) !== chosenFrom;
   ask({
     title: `Remove the override of ${o.limit} for ${o.subject}?`,
     detail: `You chose: ${termsOf(o)}.`,
     verb: "Remove",
-    closed: () => (whileRemoving = () => {}),
+    recheck() {
+      if (!hasChanged()) return;
+      const stack = stackOf(o);
+      const stays = stack.some(({ id }) => id === o.id);
+      tell([
+        stays ? "This customer's overrides have changed." : "This override has changed or ended.",
+        `Nothing was removed. There is now: ${stack.map(termsOf).join("; ") || "none"}.`,
+      ].join(" "), { final: true });
+    },
     async act(audit) {
-      const pressedAt = performance.now();
       await refreshOverrides();
-      if (noticedAt > pressedAt - readingMs) return;
+      if (hasChanged()) return;
       try {
         await call("DELETE", "v1/overrides", { id: o.id, ...audit });
-        whileRemoving = () => {};
         closeQuestion("overrides-title");
       } catch (error) {
         tell(error.message);

@@ -4,10 +4,11 @@ import { byId, say } from "./view.js";
 
 const dialog = byId("question");
 const form = dialog.querySelector("form");
+let recheckLatest = null;
 
 // ask calls act with the fields for the audit trail, once at a time. The dialog stays open until act closes it.
 // With a field, it asks for one more value, which act is given too.
-export function ask({ title, detail, verb, act, field = null, closed = null }) {
+export function ask({ title, detail, verb, act, field = null, recheck = null }) {
   let busy = false;
   form.reset();
   const { answer } = form.elements;
@@ -18,7 +19,7 @@ export function ask({ title, detail, verb, act, field = null, closed = null }) {
   say("question-detail", detail);
   say("confirm", verb);
   tell("");
-  dialog.onclose = closed;
+  recheckLatest = recheck;
   form.onsubmit = async (event) => {
     event.preventDefault();
     if (busy || !dialog.open) return;
@@ -27,6 +28,11 @@ export function ask({ title, detail, verb, act, field = null, closed = null }) {
     busy = false;
   };
   dialog.showModal();
+}
+
+// recheckQuestion has the open question, if it came with a recheck, see whether it still holds.
+export function recheckQuestion() {
+  if (dialog.open) recheckLatest?.();
 }
 
 // tell shows why nothing was done. If that is final, the dialog can only be closed.
