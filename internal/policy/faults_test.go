@@ -23,6 +23,7 @@ var faults = []struct{ text, want string }{
 	{"limits: {a b: {rate: 1/s}}", `1:10: "a b" cannot name a limit`},
 	{`limits: {"a\r\nb": {rate: 1/s}}`, `1:10: "a\r\nb" cannot name a limit`},
 	{"limits: {" + strings.Repeat("a", 65) + ": {rate: 1/s}}", `1:10: "aaaa`},
+	{"limits: {a: {rate: 1/s, unit: " + strings.Repeat("é", 65) + "}}", `1:31: unit: "éééé`},
 	{api("rate: 1/s") + "  API: {rate: 1/s}", `3:3: "API" differs from "api" on line 2 only in letter case`},
 	{api("rate: 1/s") + "  api: {rate: 1/s}", `3:3: the key "api" is already on line 2`},
 	{api("rate: 1/s") + "version: 3", `3:10: version: "3" is not a version`},

@@ -10,13 +10,14 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"golang.org/x/net/http/httpguts"
 )
 
 var (
 	safeName  = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
-	label     = regexp.MustCompile(`^\PC{1,64}$`)
+	label     = regexp.MustCompile(`^\PC+$`)
 	plainWord = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,128}$`)
 )
 
@@ -37,7 +38,7 @@ func parseFilled(text string) (string, error) {
 }
 
 func parseLabel(text string) (string, error) {
-	if !label.MatchString(text) {
+	if utf8.RuneCountInString(text) > 64 || !label.MatchString(text) {
 		return "", fmt.Errorf("%s is not a name; write 1 to 64 characters on one line", quote(text))
 	}
 	return text, nil

@@ -6,11 +6,11 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/weir/weir/internal/web/route"
+	"unicode/utf8"
 
 	"github.com/weir/weir/internal/policy"
 	"github.com/weir/weir/internal/tool/accesslog"
+	"github.com/weir/weir/internal/web/route"
 )
 
 const (
@@ -22,7 +22,7 @@ const (
 
 var (
 	plainPrefix = regexp.MustCompile(`^(?:/[a-z0-9][a-z0-9._-]*)*/[a-z][a-z0-9_-]*$`)
-	planName    = regexp.MustCompile(`^\PC{1,64}$`)
+	planName    = regexp.MustCompile(`^\PC+$`)
 )
 
 // frequencies counts names in bounded memory, by the algorithm of Misra and Gries: when it is full, a new
@@ -71,7 +71,9 @@ func discover(pass Pass) (*policy.Policy, error) {
 		// A route with every request would only repeat the general limit.
 		return count*routeShare >= total && count < total && len(prefix) < 50 && plainPrefix.MatchString(prefix)
 	}
-	isPlan := func(name string, _ int64) bool { return name != policy.Anonymous && planName.MatchString(name) }
+	isPlan := func(name string, _ int64) bool {
+		return name != policy.Anonymous && utf8.RuneCountInString(name) <= 64 && planName.MatchString(name)
+	}
 
 	found := new(policy.Policy)
 	taken := map[string]bool{}

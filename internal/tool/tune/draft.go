@@ -11,13 +11,12 @@ import (
 	"text/template"
 	"time"
 
-	"github.com/weir/weir/internal/web/route"
-	"github.com/weir/weir/internal/xslices"
-
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/weir/weir/internal/policy"
 	"github.com/weir/weir/internal/policy/yamltree"
+	"github.com/weir/weir/internal/web/route"
+	"github.com/weir/weir/internal/xslices"
 )
 
 //go:embed policy.yaml.tmpl

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"unicode/utf8"
 
 	"github.com/weir/weir/internal/textfile"
 )
@@ -35,7 +36,7 @@ const (
 	hashPrefix   = "sha256:"
 )
 
-var tokenName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.@-]{0,63}$`)
+var tokenName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.@-]*$`)
 
 // tokenHash is what tokens are compared by, so that the time taken tells nothing of one, not even its length.
 type tokenHash = [sha256.Size]byte
@@ -119,7 +120,7 @@ func addToken(tokens map[tokenHash]*Token, words []string) error {
 		return errors.New(`want a name, scopes and a token with spaces between them, as in "deploy check,read TOKEN"`)
 	}
 	token := &Token{name: words[0]}
-	if !tokenName.MatchString(token.name) {
+	if utf8.RuneCountInString(token.name) > 64 || !tokenName.MatchString(token.name) {
 		return errors.New("a name starts with a letter or digit, and has up to 64 of those and of _ . @ -")
 	}
 	for scope := range strings.SplitSeq(words[1], ",") {

@@ -94,13 +94,14 @@ func TestTokensRotate(t *testing.T) {
 func TestAWrongTokenFileNamesTheLineAndNoSecret(t *testing.T) {
 	const secret = "s3cret-0123456789"
 	for line, want := range map[string]string{
-		secret:                       "want a name",
-		"ops read, admin " + secret:  "want a name",
-		"ops " + secret + " admin":   "any of check, read and admin",
-		secret + " admin ops":        "at least 16",
-		"[ops] admin " + secret:      "a name starts",
-		"ops admin sha256:" + secret: "64 hexadecimal",
-		"ops admin first-0123456789": "first has the same token",
+		secret:                                                 "want a name",
+		"ops read, admin " + secret:                            "want a name",
+		"ops " + secret + " admin":                             "any of check, read and admin",
+		secret + " admin ops":                                  "at least 16",
+		"[ops] admin " + secret:                                "a name starts",
+		"ops admin sha256:" + secret:                           "64 hexadecimal",
+		"ops admin first-0123456789":                           "first has the same token",
+		strings.Repeat("é", 65) + " admin " + secret:           "up to 64",
 		fmt.Sprintf("ops admin sha256:%x", sha256.Sum256(nil)): "empty token",
 	} {
 		_, err := openTokens(t, "first read first-0123456789\n"+line)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
 )
 
 // A respelling turns another router's way to write a parameter into ours.
@@ -29,47 +30,50 @@ func respellOptional(theirs string) respelling {
 }
 
 // respellings apply in order. None may touch what real paths have, such as /things:batch, /$metadata or /Items(1).
-var respellings = []respelling{
-	// A format's suffix in Rails, Express and ASP.NET.
-	respell(`\(\.:NAME\)`, "{.$1}"),
-	respell(`\{\.:NAME\}`, "{.$1}"),
-	respell(`\.:NAME\?$`, "{.$1}"),
-	respell(`\.\{NAME\?\}`, "{.$1}"),
-	// Named groups, as in Django's re_path, and Play's $id<...>.
-	respell(`\(\?P?<NAME>\.[*+]\)\$?$`, "{$1...}"),
-	respell(`\(\?P?<NAME>GROUP\)`, "{$1}"),
-	respell(`\$NAME<[^<>]*>`, "{$1}"),
-	// Flask, Django, Sanic and Rocket.
-	respell(`<path:NAME>$`, "{$1...}"),
-	respell(`<NAME(?::path|\.\.)>$`, "{$1...}"),
-	respell(`<NAME:(?:int|str|float|uuid)>`, "{$1}"),
-	respell(`<(?:[^<>]*:)?NAME>`, "{$1}"),
-	respell(`<NAME[:-][^<>]*>`, "{$1}"),
-	// ASP.NET, Spring, FastAPI, Laravel, chi and Express 5, and variables in text.
-	respell(`\{(?:\*\*?|\.\.\.|\+)NAME(?::RULE)?\}`, "{$1...}"),
-	respell(`\{NAME(?::path|:\.[*+]|=\*\*|\*)\}$`, "{$1...}"),
-	respell(`\{/\*NAME\}`, "/{$1...}"),
-	respellOptional(`/\{NAME(?::RULE)?(?:\?|=\w+)\}`),
-	respellOptional(`\{/:NAME\}`),
-	respell(`\{NAME:RULE\}`, "{$1}"),
-	respell(`\{\{NAME\}\}`, "{$1}"),
-	respell(`[$#]\{NAME\}`, "{$1}"),
-	// Next.js, SvelteKit and Remix. Other words after a dollar sign are OData's and FHIR's.
-	respell(`/\[\[?\.\.\.NAME\]\]?`, "/{$1...}"),
-	respellOptional(`/\[\[NAME\]\]`),
-	respell(`([/.@-])\[NAME(?:=\w+)?\]`, "$1{$2}"),
-	respell(`/\$(id|slug|\w+(?:Id|_id))\b`, "/{$1}"),
-	// Rails, Express and Gin.
-	respellOptional(`\(/:NAME\)`),
-	respellOptional(`/:NAME(?:\(GROUP\))?\?`),
-	respell(`/:NAME(?:[*+]|\(\.[*+]\))$`, "/{$1...}"),
-	respell(`(/|/@|\.):NAME(?:\(GROUP\))?`, "$1{$2}"),
-	respell(`([\w}]-):NAME`, "$1{$2}"),
-	respell(`/\*\*?NAME(?:\{\.\w+\})?$`, "/{$1...}"),
-	// What is left of a regular expression.
-	respell(`\\\.`, "."),
-	respell(`(?:/\??)?\$$`, ""),
-}
+// They are slow to compile, and most commands read no route.
+var respellings = sync.OnceValue(func() []respelling {
+	return []respelling{
+		// A format's suffix in Rails, Express and ASP.NET.
+		respell(`\(\.:NAME\)`, "{.$1}"),
+		respell(`\{\.:NAME\}`, "{.$1}"),
+		respell(`\.:NAME\?$`, "{.$1}"),
+		respell(`\.\{NAME\?\}`, "{.$1}"),
+		// Named groups, as in Django's re_path, and Play's $id<...>.
+		respell(`\(\?P?<NAME>\.[*+]\)\$?$`, "{$1...}"),
+		respell(`\(\?P?<NAME>GROUP\)`, "{$1}"),
+		respell(`\$NAME<[^<>]*>`, "{$1}"),
+		// Flask, Django, Sanic and Rocket.
+		respell(`<path:NAME>$`, "{$1...}"),
+		respell(`<NAME(?::path|\.\.)>$`, "{$1...}"),
+		respell(`<NAME:(?:int|str|float|uuid)>`, "{$1}"),
+		respell(`<(?:[^<>]*:)?NAME>`, "{$1}"),
+		respell(`<NAME[:-][^<>]*>`, "{$1}"),
+		// ASP.NET, Spring, FastAPI, Laravel, chi and Express 5, and variables in text.
+		respell(`\{(?:\*\*?|\.\.\.|\+)NAME(?::RULE)?\}`, "{$1...}"),
+		respell(`\{NAME(?::path|:\.[*+]|=\*\*|\*)\}$`, "{$1...}"),
+		respell(`\{/\*NAME\}`, "/{$1...}"),
+		respellOptional(`/\{NAME(?::RULE)?(?:\?|=\w+)\}`),
+		respellOptional(`\{/:NAME\}`),
+		respell(`\{NAME:RULE\}`, "{$1}"),
+		respell(`\{\{NAME\}\}`, "{$1}"),
+		respell(`[$#]\{NAME\}`, "{$1}"),
+		// Next.js, SvelteKit and Remix. Other words after a dollar sign are OData's and FHIR's.
+		respell(`/\[\[?\.\.\.NAME\]\]?`, "/{$1...}"),
+		respellOptional(`/\[\[NAME\]\]`),
+		respell(`([/.@-])\[NAME(?:=\w+)?\]`, "$1{$2}"),
+		respell(`/\$(id|slug|\w+(?:Id|_id))\b`, "/{$1}"),
+		// Rails, Express and Gin.
+		respellOptional(`\(/:NAME\)`),
+		respellOptional(`/:NAME(?:\(GROUP\))?\?`),
+		respell(`/:NAME(?:[*+]|\(\.[*+]\))$`, "/{$1...}"),
+		respell(`(/|/@|\.):NAME(?:\(GROUP\))?`, "$1{$2}"),
+		respell(`([\w}]-):NAME`, "$1{$2}"),
+		respell(`/\*\*?NAME(?:\{\.\w+\})?$`, "/{$1...}"),
+		// What is left of a regular expression.
+		respell(`\\\.`, "."),
+		respell(`(?:/\??)?\$$`, ""),
+	}
+})
 
 // regexpSyntax finds a class, a repeat or a choice.
 var regexpSyntax = regexp.MustCompile(
@@ -98,7 +102,7 @@ func checkForeign(pattern string) error {
 	}
 	ours := path
 	optional := false
-	for _, r := range respellings {
+	for _, r := range respellings() {
 		optional = optional || r.optional && r.theirs.MatchString(ours)
 		ours = r.theirs.ReplaceAllString(ours, r.ours)
 	}
