@@ -233,7 +233,7 @@ func TestBodyOf32MiBPassesALimitThatReadsIt(t *testing.T) {
 			return "POST /v1/chat/completions " + start + strings.Repeat("A", size-len(start)-len(end)) + end
 		}
 		for _, size := range []int{5_000_000, 32 << 20} {
-			if got := a.want(http.StatusOK, call(size)).body; got != fmt.Sprint(size) {
+			if got := a.want(http.StatusOK, call(size), "Content-Type: application/json").body; got != fmt.Sprint(size) {
 				t.Errorf("%s bytes of %d arrived", got, size)
 			}
 		}

@@ -13,12 +13,12 @@ import (
 )
 
 // account is the model of one counter. It shares no formula with package algo:
-// it keeps every charge, counts in exact fractions, and finds each wait by search.
+// it keeps each charge apart, counts in exact fractions, and finds each wait by search.
 // Its time only moves forward.
 type account struct {
 	spec algo.Spec // the numbers last applied
 	now  int64
-	// charges are all that were made, or for a bucket those that can still be refunded.
+	// charges are those that have not ended, or for a bucket those that can still be refunded.
 	charges []*charge
 	level   *big.Rat // a bucket's usage at now
 	parked  int64    // whole tokens that a smaller bucket had no room for
@@ -111,6 +111,8 @@ func (a *account) pass(now int64) {
 		if a.level = a.used(now); a.level.Sign() == 0 {
 			a.charges, a.parked = nil, 0
 		}
+	} else if ended := func(c *charge) bool { return c.until <= now }; slices.ContainsFunc(a.charges, ended) {
+		a.charges = slices.DeleteFunc(slices.Clone(a.charges), ended) // a peek shares the slice
 	}
 	a.now = now
 }
