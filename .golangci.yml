@@ -23,7 +23,6 @@ linters:
     - unparam
     - usestdlibvars
     - usetesting
-    - wastedassign
   settings:
     lll:
       line-length: 120
@@ -41,13 +40,13 @@ linters:
 
 formatters:
   enable:
+    - gci
     - gofumpt
-    - goimports
   settings:
+    gci:
+      sections: [standard, default, prefix(github.com/weir/weir)]
     gofumpt:
       module-path: github.com/weir/weir
-    goimports:
-      local-prefixes: [github.com/weir/weir]
 
 issues:
   max-issues-per-linter: 0

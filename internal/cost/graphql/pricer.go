@@ -15,7 +15,6 @@ import (
 	"github.com/vektah/gqlparser/v2/ast"
 
 	"github.com/weir/weir/internal/textfile"
-
 	"github.com/weir/weir/internal/web/problem"
 )
 

@@ -14,12 +14,11 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
-
-	"github.com/weir/weir/internal/xslices"
-
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/extension"
 	"github.com/yuin/goldmark/parser"
+
+	"github.com/weir/weir/internal/xslices"
 )
 
 var (

@@ -20,7 +20,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/weir/weir/internal/front/envoy"
-
 	"github.com/weir/weir/internal/tool/export"
 )
 

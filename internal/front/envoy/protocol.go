@@ -7,7 +7,6 @@ import (
 
 	common "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
 	rls "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
-
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 

@@ -15,11 +15,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/weir/weir/internal/textfile"
-	"github.com/weir/weir/internal/xslices"
-
 	"github.com/tufanbarisyildirim/gonginx/config"
 	"github.com/tufanbarisyildirim/gonginx/parser"
+
+	"github.com/weir/weir/internal/textfile"
+	"github.com/weir/weir/internal/xslices"
 )
 
 // The bounds of a configuration, with all that it includes.
