@@ -16,6 +16,8 @@ export interface Reported {
   usage?: object;
   /** Set once the request has ended, and called if a report comes after that. */
   onLate?: () => void;
+  /** Is called at each report, even of nothing, since that shows a handler at work. */
+  onReport?: () => void;
 }
 
 /** Returns what a handler is given. It has no receipt, so an app may log it. */
@@ -30,13 +32,16 @@ export function admission(allowed: Allowed | undefined, reported: Reported): Adm
     attributes: caller?.attributes ?? {},
     limits: allowed?.limits ?? [],
     setCost(cost) {
+      reported.onReport?.();
       reported.cost = { ...reported.cost, ...cost };
       reported.onLate?.();
     },
     setUsage(usage) {
-      // Most events of a stream have none.
+      reported.onReport?.();
+      // Most events of a stream have none, and Anthropic's last has only some of the fields.
       if (!usage) return;
-      reported.usage = usage;
+      const given = Object.entries(usage).filter(([, value]) => value !== null && value !== undefined);
+      reported.usage = { ...reported.usage, ...Object.fromEntries(given) };
       reported.onLate?.();
     },
   };

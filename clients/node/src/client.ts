@@ -146,7 +146,7 @@ export class Client<Request extends object> {
 
   async #admit(answer: Answer, exchange: Exchange, ending: Ending): Promise<Verdict> {
     const allowed = JSON.parse(answer.body.toString()) as Allowed;
-    const reported: Reported = {};
+    const reported: Reported = { onReport: ending.atWork };
     if (allowed.delay_ms && !ending.gone) await ending.sleep(allowed.delay_ms);
     ending.follow(
       this.#holdMs * 0.9, // leaves time to settle before the receipt expires

@@ -17,6 +17,7 @@ export class Ending {
   #status: number | undefined;
   #onEnd: ((status: number | undefined) => void) | undefined;
   #deadline = 0;
+  #waitMs = Infinity; // that the timer was last given
   #timer: NodeJS.Timeout | undefined;
   #onHangUp: (() => void) | undefined;
   #returned = false;
@@ -64,6 +65,11 @@ export class Ending {
     }
   }
 
+  /** Notes that the handler has reported something. After a hang-up, Hono's streams give no other sign of life. */
+  readonly atWork = (): void => {
+    if (this.#waitMs === quietMs) this.#endIn(quietMs);
+  };
+
   /** Ends the request now, unless it has ended. */
   end(): void {
     const onEnd = this.#onEnd;
@@ -86,8 +92,10 @@ export class Ending {
     };
     const end = response.end.bind(response) as (...args: unknown[]) => ServerResponse;
     const write = response.write.bind(response) as (...args: unknown[]) => boolean;
+    // Hono ends the response of a handler that had returned a stream, though whatever feeds that may go on.
+    const endedByHandler = !this.#returned;
     response.end = (...args: unknown[]) => {
-      this.#endIn(0);
+      if (endedByHandler) this.#endIn(0);
       return end(...args);
     };
     response.write = (...args: unknown[]) => {
@@ -102,6 +110,7 @@ export class Ending {
   #endIn(ms: number): void {
     if (!this.#onEnd) return;
     clearTimeout(this.#timer);
+    this.#waitMs = ms;
     const left = Math.max(this.#deadline - performance.now(), 0);
     this.#timer = setTimeout(this.end.bind(this), Math.min(ms, left)).unref();
   }

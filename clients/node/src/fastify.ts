@@ -5,10 +5,13 @@
  *     app.get("/", (request) => `Hello, ${request.weir.tenant}`);
  */
 
+import { subscribe, unsubscribe } from "node:diagnostics_channel";
+
 import type { FastifyPluginAsync, FastifyReply, FastifyRequest } from "fastify";
 
 import { hasBody, readBody } from "./body.js";
 import { Client } from "./client.js";
+import type { Ending } from "./ending.js";
 import { type Header, setHeaders } from "./headers.js";
 import type { Admission, Options } from "./types.js";
 
@@ -23,6 +26,9 @@ declare module "fastify" {
   }
 }
 
+// After a hang-up, Fastify sends nothing for an async handler that returns nothing. Only this tells that it is done.
+const handlerReturned = "tracing:fastify.request.handler:asyncEnd";
+
 /**
  * A plugin that asks Weir about each request of the context that registers it. The caller's address follows
  * `trustProxy`. Closing the app waits for the settlements in flight.
@@ -31,7 +37,16 @@ declare module "fastify" {
 export const weir: FastifyPluginAsync<WeirOptions> = async (app, options) => {
   const client = new Client(options);
   if (!app.hasRequestDecorator("weir")) app.decorateRequest("weir");
-  app.addHook("onClose", () => client.close());
+  const endings = new WeakMap<FastifyRequest, Ending>();
+  const onReturn = (message: unknown) => {
+    const ending = endings.get((message as { request: FastifyRequest }).request);
+    if (ending?.gone) ending.returned(undefined);
+  };
+  subscribe(handlerReturned, onReturn);
+  app.addHook("onClose", () => {
+    unsubscribe(handlerReturned, onReturn);
+    return client.close();
+  });
 
   async function admit(request: FastifyRequest, reply: FastifyReply): Promise<boolean> {
     const verdict = await client.decide(request, {
@@ -56,6 +71,7 @@ export const weir: FastifyPluginAsync<WeirOptions> = async (app, options) => {
       return false;
     }
     request.weir = verdict.admission;
+    endings.set(request, verdict.ending);
     return true;
   }
 

@@ -1,4 +1,4 @@
-/** Amounts by a limit's name or unit: whole numbers, or dollars for a limit in money. */
+/** Amounts by a limit's name or unit: dollars for a limit in money, and otherwise rounded up. */
 export type Cost = Record<string, number>;
 
 /** A caller whom the app has authenticated itself. */
@@ -35,7 +35,10 @@ export interface Admission {
   readonly limits: readonly Limit[];
   /** Sets the true cost, as in `{ tokens: 312 }`. Call it before the response ends. */
   setCost(cost: Cost): void;
-  /** For `cost: llm`, gives the provider's `usage` or `usageMetadata` as it is. Call it before the response ends. */
+  /**
+   * For `cost: llm`, gives the provider's `usage` or `usageMetadata` as it is. Call it before the response ends, and in
+   * a stream for each event: the last value of each field counts.
+   */
   setUsage(usage: object | null | undefined): void;
 }
 

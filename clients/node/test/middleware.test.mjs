@@ -8,6 +8,7 @@ import { PassThrough } from "node:stream";
 import { json as readJSON } from "node:stream/consumers";
 import { describe, test } from "node:test";
 import { setImmediate } from "node:timers";
+import { setTimeout as sleep } from "node:timers/promises";
 import { gzipSync } from "node:zlib";
 
 import express from "express";
@@ -143,7 +144,8 @@ const behaviours = {
 
   async "settles a provider's usage"(start, caller) {
     const handle = ({ weir }) => {
-      weir.setUsage({ prompt_tokens: 10, completion_tokens: 30 });
+      weir.setUsage({ prompt_tokens: 10, completion_tokens: 1 });
+      weir.setUsage({ prompt_tokens: null, completion_tokens: 30 });
       weir.setUsage(null);
     };
     const app = await start({ handle });
@@ -235,6 +237,22 @@ const behaviours = {
     await once(request, "response");
     request.destroy();
     await eventually("the slot", async () => (await caller.remaining(url, "GET /slot", "tokens")) === 950);
+  },
+
+  async "follows a stream that goes on reporting after its caller has left"(start, caller) {
+    const stream = new PassThrough();
+    stream.write("data: 1\n\n");
+    let admission;
+    const app = await start({ handle: ({ weir }) => (admission = weir) && { stream } });
+    const request = caller.open(app, "GET /slot");
+    await once(request, "response");
+    request.destroy();
+    for (let tokens = 1; tokens <= 30; tokens++) {
+      admission.setCost({ tokens });
+      await sleep(50); // in all, longer than a stream may be quiet
+    }
+    await app.stop();
+    assert.equal(await caller.remaining(url, "GET /slot", "tokens"), 970);
   },
 
   async "settles an abandoned request when it is closed"(start, caller) {
@@ -467,6 +485,24 @@ describe("one framework", () => {
     await caller.send(await serve(t, routes), "GET /header");
     await limit.close();
     assert.equal(await caller.remaining(url, "GET /header", "header"), 993);
+  });
+
+  test("Fastify frees the slot of a handler that returns nothing after a hang-up", async (t) => {
+    const caller = new Caller();
+    const begun = gate();
+    const app = Fastify().register(forFastify, { ...patient, hold: 3_600_000 });
+    app.get("/slot", async (request, reply) => {
+      begun.open();
+      await once(reply.raw, "close");
+      request.weir.setCost({ tokens: 50 });
+      reply.code(204);
+    });
+    await app.ready();
+    t.after(() => app.close());
+    const request = caller.open({ url: await listen(t, app.server) }, "GET /slot");
+    await begun;
+    request.destroy();
+    await eventually("the slot", async () => (await caller.remaining(url, "GET /slot", "tokens")) === 950);
   });
 
   test("Fastify works over HTTP/2, and with inject", async (t) => {

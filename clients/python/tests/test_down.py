@@ -85,6 +85,14 @@ def test_errors_are_logged_without_flooding(serve, options, caplog):
     assert ["token_required" in record.message for record in caplog.records if record.name == "weir_limit"] == [True]
 
 
+def test_one_error_hides_no_other(serve, options, caplog):
+    client = serve(new_app(options, on_error=None, cost=lambda scope: {scope["query_string"].decode(): 1}))
+    for name in ["first", "second", "first"]:
+        client.get(f"/hello?{name}")
+    logged = [record.message for record in caplog.records if record.name == "weir_limit"]
+    assert [("cost.first" in message, "cost.second" in message) for message in logged] == [(True, False), (False, True)]
+
+
 def test_hook_that_fails_changes_no_answer(serve, options, caplog):
     with bound_socket() as closed:
         client = serve(new_app(options, url=url_of(closed), when_down="allow", on_error=lambda error: 1 / 0))

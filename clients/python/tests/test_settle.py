@@ -86,6 +86,7 @@ def test_usage(serve, app, usage):
     @app.post("/v1/chat/completions")
     def chat(weir: Weir):
         weir.set_usage(usage)
+        weir.set_usage({"prompt_tokens": None, "service_tier": "default"})
         weir.set_usage(None)
         return weir.limits[0].remaining
 

@@ -71,17 +71,20 @@ class Admission:
 
         Call it before the response ends, from any thread. In a background task it is too late, and `on_error` is told.
         """
-        self._set("cost", {**self._charges.get("cost", {}), **cost})
+        self._add("cost", cost)
 
     def set_usage(self, usage: Mapping[str, Any] | Model | None) -> None:
-        """Sets what a model call used, for `cost: llm`: the response's `usage` or `usage_metadata`, as it is."""
-        if not usage:  # most events of a stream have none
+        """Sets what a model call used, for `cost: llm`: the response's `usage` or `usage_metadata`, as it is.
+
+        In a stream, call it for each event: the last value of each field counts.
+        """
+        if not usage:  # most events of a stream have none, and Anthropic's last has only some of the fields
             return
         fields = usage if isinstance(usage, Mapping) else usage.model_dump(by_alias=True, exclude_none=True)
-        self._set("usage", dict(fields))
+        self._add("usage", {name: value for name, value in fields.items() if value is not None})
 
-    def _set(self, field: str, value: dict[str, Any]) -> None:
+    def _add(self, field: str, values: Mapping[str, Any]) -> None:
         if self._ended:
             self._report(WeirError(f"A {field} was set after its response had ended, and was not charged"))
         else:
-            self._charges[field] = value
+            self._charges[field] = {**self._charges.get(field, {}), **values}

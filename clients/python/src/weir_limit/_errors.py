@@ -1,12 +1,12 @@
 """What goes wrong between the middleware and Weir, and how it is logged."""
 
 import logging
-import math
 import time
 
 logger = logging.getLogger("weir_limit")
 
 _QUIET_SECONDS = 10
+_MAX_MESSAGES = 16
 
 
 class WeirError(Exception):
@@ -18,18 +18,14 @@ class WeirDownError(WeirError):
 
 
 class ErrorLog:
-    """The default `on_error`. It logs each class of error at most once in ten seconds."""
+    """The default `on_error`. It logs each message at most once in ten seconds, and few messages in all."""
 
     def __init__(self) -> None:
-        self._logged_at: dict[type, float] = {}
-        self._left_out: dict[type, int] = {}
+        self._logged_at: dict[str, float] = {}
 
     def __call__(self, error: WeirError) -> None:
-        kind = type(error)
         now = time.monotonic()
-        if now - self._logged_at.get(kind, -math.inf) < _QUIET_SECONDS:
-            self._left_out[kind] = self._left_out.get(kind, 0) + 1
-            return
-        self._logged_at[kind] = now
-        left_out = self._left_out.pop(kind, 0)
-        logger.error("%s%s", error, f" (and {left_out} more since the last report)" if left_out else "")
+        recent = {message: at for message, at in self._logged_at.items() if now - at < _QUIET_SECONDS}
+        if str(error) not in recent and len(recent) < _MAX_MESSAGES:
+            self._logged_at = recent | {str(error): now}
+            logger.error("%s", error)
