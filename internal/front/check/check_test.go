@@ -103,8 +103,8 @@ func TestWrongInputNamesItsFieldAndChargesNothing(t *testing.T) {
 		`{"attributes": {"ip": "x"}}`:       `\"attributes.ip\" is not an attribute`,
 		`{"attributes": {"user": 7}}`:       `\"attributes.user\" must be a string`,
 		`{"cost": {"tokens": 1}}`:           `\"cost.tokens\" is not the name`,
-		`{"cost": {"api": -1}}`:             `\"cost.api\" must be a whole`,
-		`{"cost": {"api": 0.5}}`:            `\"cost.api\" must be a whole`,
+		`{"cost": {"api": -1}}`:             `\"cost.api\" must be a number`,
+		`{"cost": {"api": -0.5}}`:           `\"cost.api\" must be a number`,
 		`{"hold": "61min"}`:                 `\"hold\"`,
 		`{"hold": 60}`:                      `\"hold\"`,
 	} {
@@ -114,6 +114,13 @@ func TestWrongInputNamesItsFieldAndChargesNothing(t *testing.T) {
 		}
 	}
 	a.post(200, "/v1/check", "{}").has("X-RateLimit-Remaining: 1")
+}
+
+func TestFractionOfACostRoundsUp(t *testing.T) {
+	a := newAPI(t, "limits: {api: {quota: 100/day}}", "")
+	receipt := a.post(200, "/v1/check", `{"cost": {"api": 0.1}}`).has("X-RateLimit-Remaining: 99").receipt()
+	a.settle(200, receipt, `, "cost": {"api": 2.5}`)
+	a.post(200, "/v1/check", "{}").has("X-RateLimit-Remaining: 96")
 }
 
 // spaces never ends, and counts what it has given.

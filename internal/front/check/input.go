@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/json"
+	"math"
 	"net/http"
 	"slices"
 	"strings"
@@ -156,10 +157,16 @@ func (in *input) costs(p *policy.Policy, charges []enforce.Charge) (costs map[st
 	return costs
 }
 
-// cost reads a whole number, or for a limit in money a number of dollars.
+// cost reads a number and rounds it up, as the proxy does. For a limit in money, it reads a number of dollars.
 func (in *input) cost(field string, raw json.RawMessage, c money.Currency) (int64, bool) {
 	if !c.IsMoney() || isAbsent(raw) {
-		return in.whole(field, raw, 0, algo.MaxAmount, "must be a whole number from 0 to 10^12")
+		const want = "must be a number from 0 to 10^12"
+		n, ok := read[float64](in, field, raw, want)
+		if ok && (n < 0 || n > algo.MaxAmount) {
+			in.reject(field, want)
+			return 0, false
+		}
+		return int64(math.Ceil(n)), ok
 	}
 	cost, err := money.ParseCost(strings.Trim(string(raw), `"`))
 	if err != nil || cost > algo.MaxAmount {

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"context"
 	"encoding/json"
 	"log/slog"
 	"net/http"
@@ -95,7 +96,9 @@ func (a *api) post(status int, path, body string, lines ...string) reply {
 
 func (a *api) send(status int, r *http.Request) reply {
 	a.t.Helper()
-	w := apitest.Call(a.t, a.service, r)
+	ctx, end := context.WithCancel(r.Context()) // as a server does, which frees the body's memory
+	defer end()
+	w := apitest.Call(a.t, a.service, r.WithContext(ctx))
 	if w.Code != status {
 		a.t.Fatalf("%s gave %d %s, want %d", r.URL.Path, w.Code, w.Body, status)
 	}

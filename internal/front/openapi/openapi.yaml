@@ -1180,7 +1180,7 @@ components:
     Cost:
       type: object
       nullable: true
-      description: Amounts by a limit's name or unit. They are whole, or for a limit in money, dollars up to 1,000.
+      description: Amounts by a limit's name or unit. They round up, or for a limit in money are dollars up to 1,000.
       additionalProperties: {type: number, nullable: true, minimum: 0, maximum: 1000000000000}
     Allowed:
       type: object
