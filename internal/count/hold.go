@@ -85,7 +85,15 @@ func (h *Hold) Settle(costs ...int64) error {
 // Settle is Hold.Settle for ops whose Charge the caller kept. The caller must
 // see to it that they are settled only once.
 func (e *Engine) Settle(ops []Op, costs []int64) error {
-	due := make([]Op, 0, 4)
+	due := AppendDue(make([]Op, 0, 4), ops, costs)
+	if len(due) == 0 {
+		return nil
+	}
+	return e.Apply(context.Background(), Settle, due, make([]Result, len(due)))
+}
+
+// AppendDue appends the ops that settling to costs would change, each with its final cost.
+func AppendDue(due, ops []Op, costs []int64) []Op {
 	for i, op := range ops {
 		op.Cost = op.Charge.Cost
 		if i < len(costs) {
@@ -96,10 +104,7 @@ func (e *Engine) Settle(ops []Op, costs []int64) error {
 			due = append(due, op)
 		}
 	}
-	if len(due) == 0 {
-		return nil
-	}
-	return e.Apply(context.Background(), Settle, due, make([]Result, len(due)))
+	return due
 }
 
 // finish reports whether this is the first call.

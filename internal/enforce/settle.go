@@ -130,11 +130,20 @@ func (a *Admission) Responded() {
 // Settle is Finish for charges that the front has kept. The front must see to it that this happens once.
 func (e *Enforcer) Settle(ctx context.Context, charges []Charge, o Outcome) error {
 	noteTokens(e.Policy(), charges, o.Usage)
-	costs := finalCosts(charges, o.Status, e.withHeaders(o.Header, e.withUsage(charges, &o)))
+	costs := e.costsAfter(charges, &o)
 	err := e.engine.Settle(opsOf(charges), costs)
 	e.tellFinalCosts(charges, costs, err)
 	e.tellSettlement(ctx, Settlement{charges, costs, o.Status, err})
 	return err
+}
+
+// Due returns the ops that [Enforcer.Settle] would send to the store.
+func (e *Enforcer) Due(charges []Charge, o Outcome) []count.Op {
+	return count.AppendDue(nil, opsOf(charges), e.costsAfter(charges, &o))
+}
+
+func (e *Enforcer) costsAfter(charges []Charge, o *Outcome) []int64 {
+	return finalCosts(charges, o.Status, e.withHeaders(o.Header, e.withUsage(charges, o)))
 }
 
 // byCountsName returns costs with each renamed limit's also under the name that its charges have.

@@ -202,6 +202,9 @@ func (s *Store) Apply(ctx context.Context, call count.Call, out []count.Result) 
 // Shared implements count.Store.
 func (s *Store) Shared() bool { return true }
 
+// IsCluster reports whether keys with different tags may be on different servers.
+func (s *Store) IsCluster() bool { return s.conn.IsCluster() }
+
 // Health implements count.Store.
 func (s *Store) Health() count.Health {
 	health := count.Health{

@@ -23,7 +23,7 @@ type Batch struct {
 	drains map[string]string
 }
 
-// tallyMessage is one counter's tally, as tally.lua writes it. Its key has no prefix.
+// tallyMessage is one counter's tally, as message.lua writes it. Its key has no prefix.
 type tallyMessage struct{ key, text string }
 
 // batchBytes is about what a batch with no counts takes on the wire.

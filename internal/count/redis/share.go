@@ -2,7 +2,6 @@ package redis
 
 import (
 	"cmp"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -22,6 +21,7 @@ type outage struct {
 	regions   int64        // that share a global limit, since the others cannot hear this one meanwhile
 	debts     atomic.Int64 // how many it has run up, so that it does not end before the latest is written
 	announced atomic.Bool
+	foreseen  foreseen
 	marks     sync.Map // while the fleet catches up, a chargeID to the same charge's mark in counts
 }
 
@@ -218,27 +218,6 @@ func (s *Store) amendAlone(server *server, call count.Call, out []count.Result) 
 	if !server.breaker.isOpen() {
 		signal(s.wake)
 	}
-}
-
-// settleShare tells this instance's share of a settlement of what Redis charged, which is on its way there.
-func (s *Store) settleShare(o *outage, call count.Call) {
-	call.Ops = slices.Clone(call.Ops)
-	for i := range call.Ops {
-		op := &call.Ops[i]
-		key := s.keyOf(op)
-		mark, inShare := o.marks.Load(chargeID{key, op.Charge.Mark})
-		switch kind := op.Rule.Kind; {
-		case inShare:
-			op.Charge.Mark = mark.(int64)
-		case kind.HasEntries():
-			op.Charge.Mark = algo.SeedMark
-		case kind == algo.SlidingWindow && op.Charge.Mark > s.timeOf(call):
-			// The share started with all that Redis had counted in its newest group.
-			known, _ := s.known.find(key, kind)
-			op.Charge.Mark = known.Mark
-		}
-	}
-	s.applyShare(o, call, make([]count.Result, len(call.Ops)))
 }
 
 // cannotRepay is true of the limits that admit no less later for having admitted too much now.

@@ -25,7 +25,6 @@ type backlog struct {
 	mu      sync.Mutex
 	waiting []settlement
 	retry   *time.Timer // nil while nothing waits
-	closed  bool
 }
 
 type settlement struct {
@@ -54,17 +53,18 @@ func (b *backlog) tick() {
 	if health := b.receipts.enforcer.Engine().Store.Health(); health.Available && health.Owed == 0 {
 		b.drain()
 	}
+	b.dropLate()
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if len(b.waiting) > 0 && !b.closed {
+	if len(b.waiting) > 0 {
 		b.retry.Reset(retryEvery)
 	} else {
 		b.retry = nil
 	}
 }
 
-// drain settles in order, as far as Redis answers, and returns how many are left.
-func (b *backlog) drain() int {
+// drain settles in order, as far as Redis answers.
+func (b *backlog) drain() {
 	b.draining.Lock()
 	defer b.draining.Unlock()
 	b.mu.Lock()
@@ -82,22 +82,42 @@ func (b *backlog) drain() int {
 		}
 		done++
 	}
-	if late > 0 {
-		b.receipts.enforcer.Logger().Error("Redis was away too long to settle some receipts, so their charges stand",
-			"receipts", late)
-	}
+	b.logLate(late)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.waiting = slices.Clone(b.waiting[done:])
-	return len(b.waiting)
+}
+
+// dropLate makes room in a long outage.
+func (b *backlog) dropLate() {
+	b.draining.Lock()
+	defer b.draining.Unlock()
+	b.mu.Lock()
+	before := len(b.waiting)
+	b.waiting = slices.DeleteFunc(b.waiting, func(s settlement) bool {
+		return b.receipts.timeLeft(s.receipt)+lateWindow <= 0
+	})
+	late := before - len(b.waiting)
+	b.mu.Unlock()
+	b.logLate(late)
+}
+
+func (b *backlog) logLate(receipts int) {
+	if receipts > 0 {
+		b.receipts.enforcer.Logger().Error("Redis was away too long to settle some receipts, so their charges stand",
+			"receipts", receipts)
+	}
 }
 
 func (b *backlog) close() {
+	b.drain()
+	b.draining.Lock()
+	defer b.draining.Unlock()
 	b.mu.Lock()
-	b.closed = true
-	b.mu.Unlock()
-	if left := b.drain(); left > 0 {
+	defer b.mu.Unlock()
+	if len(b.waiting) > 0 {
 		b.receipts.enforcer.Logger().Error("stopping while Redis is away, so some receipts are never settled",
-			"receipts", left)
+			"receipts", len(b.waiting))
 	}
+	b.waiting = nil
 }

@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/weir/weir/internal/count"
 	"github.com/weir/weir/internal/count/algo"
+	"github.com/weir/weir/internal/count/redis"
 	"github.com/weir/weir/internal/enforce"
 	"github.com/weir/weir/internal/state"
 )
@@ -45,12 +45,6 @@ var (
 	errBacklogFull = errors.New("too many settlements are waiting for Redis")
 )
 
-// A receipt is settled by whoever takes its one slot, which is never released.
-var (
-	claimRule  = &algo.Rule{Kind: algo.Concurrency, Amount: 1, Size: 1}
-	claimSpace = count.NewSpace("receipt", claimRule, "settled receipts")
-)
-
 // receipt is what one admitted request was charged. It carries the charges themselves, so nothing is
 // stored until it is settled, and an instance that did not admit the request can settle it.
 type receipt struct {
@@ -65,6 +59,7 @@ type receipt struct {
 type receipts struct {
 	enforcer *enforce.Enforcer
 	fleet    *state.Fleet
+	redis    *redis.Store // nil if the counts are in memory
 	id       uint64
 	issued   atomic.Int64
 	backlog  backlog
@@ -72,6 +67,7 @@ type receipts struct {
 
 func newReceipts(enforcer *enforce.Enforcer) *receipts {
 	rs := &receipts{enforcer: enforcer, fleet: enforcer.Fleet(), id: rand.Uint64()}
+	rs.redis, _ = enforcer.Engine().Store.(*redis.Store)
 	rs.backlog.receipts = rs
 	return rs
 }
@@ -123,7 +119,7 @@ func (rs *receipts) settle(ctx context.Context, r *receipt, outcome enforce.Outc
 	if !local {
 		remembered = min(remembered, retryWindow)
 	}
-	repeated, err = rs.claim(ctx, r, remembered, true)
+	repeated, err = rs.claimHere(ctx, r, remembered)
 	switch {
 	case repeated || err != nil:
 		return repeated, err
@@ -132,10 +128,18 @@ func (rs *receipts) settle(ctx context.Context, r *receipt, outcome enforce.Outc
 	}
 	repeated, err = rs.settleShared(ctx, r, outcome)
 	if errors.Is(err, errUnclaimed) {
+		rs.foresee(r, outcome)
 		rs.backlog.add(r, outcome)
 		return false, nil
 	}
 	return repeated, err
+}
+
+// foresee frees the receipt's slots and corrects its costs for the decisions that are made without Redis.
+func (rs *receipts) foresee(r *receipt, outcome enforce.Outcome) {
+	if now, err := rs.enforcer.Engine().Now(); err == nil && rs.redis != nil {
+		rs.redis.Foresee(now, rs.enforcer.Due(r.charges, outcome))
+	}
 }
 
 // settleShared settles what Redis charged, if no other instance has.
@@ -144,29 +148,11 @@ func (rs *receipts) settleShared(ctx context.Context, r *receipt, outcome enforc
 	if left <= 0 {
 		return false, errExpired
 	}
-	repeated, err = rs.claim(ctx, r, left, false)
+	repeated, err = rs.claimInRedis(ctx, r, left)
 	if repeated || err != nil {
 		return repeated, err
 	}
 	return false, rs.enforcer.Settle(ctx, r.charges, outcome)
-}
-
-// claim takes the receipt's one slot, in this process or in Redis, and reports whether it was taken already.
-func (rs *receipts) claim(ctx context.Context, r *receipt, lasts time.Duration, local bool) (taken bool, err error) {
-	claim := count.Op{
-		Space: claimSpace, Rule: claimRule, Key: fmt.Sprintf("%x.%x", r.issuer, r.serial), Cost: 1,
-		Lease: (lasts + maxClockSkew).Microseconds(), OnFailure: count.FailClosed,
-		Charge: count.Charge{Local: local},
-	}
-	var result [1]count.Result
-	if err := rs.enforcer.Engine().Apply(ctx, count.Take, []count.Op{claim}, result[:]); err != nil {
-		return false, err
-	}
-	verdict := result[0].Verdict
-	if verdict != algo.Allowed && !verdict.Exceeded() {
-		return false, fmt.Errorf("%w: %v", errUnclaimed, verdict)
-	}
-	return verdict.Exceeded(), nil
 }
 
 func (rs *receipts) timeLeft(r *receipt) time.Duration {

@@ -32,6 +32,7 @@ type fleet struct {
 	t       *testing.T
 	policy  string
 	redis   *redistest.Server
+	cluster *redistest.Cluster // in place of one server
 	region  string
 	dataDir string
 	db      *database.DB
@@ -43,6 +44,17 @@ type instance struct {
 	t *testing.T
 }
 
+func (f *fleet) storeURL() string {
+	switch {
+	case f.cluster != nil:
+		return f.cluster.URL()
+	case f.redis != nil:
+		return f.redis.URL()
+	default:
+		return ""
+	}
+}
+
 func (f *fleet) join() instance {
 	f.t.Helper()
 	p, err := policy.Parse("policy", []byte(f.policy))
@@ -52,8 +64,8 @@ func (f *fleet) join() instance {
 	c := enforce.Config{Logger: slog.New(slog.DiscardHandler), Clock: func() time.Time {
 		return time.Date(2030, 1, 10, 0, 0, 0, 0, time.UTC).Add(time.Duration(f.elapsed.Load()))
 	}}
-	if f.redis != nil {
-		s, err := redisstore.Open(f.t.Context(), f.redis.URL(),
+	if url := f.storeURL(); url != "" {
+		s, err := redisstore.Open(f.t.Context(), url,
 			redisstore.WithTimeout(testenv.Patience), redisstore.WithLogger(c.Logger), redisstore.WithRegion(f.region))
 		if err != nil {
 			f.t.Fatal(err)
@@ -73,7 +85,7 @@ func (f *fleet) join() instance {
 		f.t.Fatal(err)
 	}
 	f.t.Cleanup(func() { _ = e.Close() })
-	if f.redis != nil {
+	if c.Shared != nil {
 		testenv.Eventually(f.t, "the secret", func() bool { return e.Fleet().Sync(f.t.Context()) == nil })
 	}
 	rs := newReceipts(e)
