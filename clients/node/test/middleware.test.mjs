@@ -305,14 +305,18 @@ const behaviours = {
 
   async "refuses a body of over 32 MiB only where a limit needs it"(start, caller, t) {
     const app = await start({ options: { whenDown: "allow" } });
-    const agent = new http.Agent({ keepAlive: true });
-    t.after(() => agent.destroy());
+    // Hono closes the connection of a refused body that takes over half a second, so none is used again.
+    const send = (line, body) => {
+      const agent = new http.Agent({ keepAlive: true });
+      t.after(() => agent.destroy());
+      return caller.send(app, line, { agent, headers: asJSON, body });
+    };
     const large = Buffer.alloc((32 << 20) + 2, " ").fill("{}", 0, 2);
     for (const body of [large, [large]]) {
-      const got = await caller.send(app, "POST /account", { agent, headers: asJSON, body });
+      const got = await send("POST /account", body);
       assert.deepEqual([got.status, got.json.code], [413, "body_too_large"]);
     }
-    assert.equal((await caller.send(app, "POST /two", { agent, headers: asJSON, body: large })).status, 200);
+    assert.equal((await send("POST /two", large)).status, 200);
   },
 
   async "runs no handler for a body that is broken off"(start, caller, t) {

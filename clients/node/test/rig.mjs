@@ -81,6 +81,7 @@ export class Caller {
     const [method, path] = line.split(" ");
     const request = http.request(app.url, { method, path, agent, headers: { "X-Caller": this.id, ...headers } });
     request.on("error", () => {});
+    request.on("socket", (socket) => socket.on("error", () => {})); // an upload can fail after its answer
     if (!Array.isArray(body)) return request.end(body);
     request.setHeader("Transfer-Encoding", "chunked").flushHeaders();
     for (const chunk of body) request.write(chunk);
