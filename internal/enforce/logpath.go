@@ -31,7 +31,8 @@ func (j *Judgement) PathForLog() string {
 	if len(path) > maxLoggedPath { // whole segments, since a part of a secret would not be recognised
 		path = path[:strings.LastIndexByte(path[:maxLoggedPath], '/')+1]
 	}
-	matches := j.Policy.Table.Match(nil, j.Request.Method, j.Request.Host, j.Request.Path)
+	// A preflight, or a request to another of the server's names, is outside the route and carries the same secret.
+	matches := j.Policy.Table.MatchPath(j.Request.Path)
 	secrets := secretsIn(matches)
 	segments := strings.Split(path, "/")
 	for i, segment := range segments {

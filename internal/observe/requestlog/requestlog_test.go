@@ -25,6 +25,8 @@ routes:
   files: /files/{key...}
   user: /users/{id}
   oauth: /v2_oauth2_callbacks
+  invite: POST api.example.com/invite/{token}{.format}
+  share: ["/share/{id}", "POST /share/{secret}"]
 limits:
   api: {rate: 1/h, burst: 1, routes: [user]}
 `
@@ -127,5 +129,27 @@ func TestDescribedRequestHasNoDurationAndItsTextStaysText(t *testing.T) {
 	if got.Tenant != tenant || len(got.User) > 300 || got.Duration != nil || got.Status != http.StatusOK ||
 		got.RequestID != "r1" || got.TraceID != "0af7651916cd43dd8448eb211c80319c" {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestASecretIsHiddenWhateverTheMethodAndHost(t *testing.T) {
+	for sent, want := range map[string]string{
+		"POST http://api.example.com/invite/Zx81kQ":     `^/invite/~\w+$`,
+		"OPTIONS http://api.example.com/invite/Zx81kQ":  `^/invite/~\w+$`,
+		"GET http://api.example.com/invite/Zx81kQ.json": `^/invite/~\w+\.json$`,
+		"POST http://192.0.2.1/invite/Zx81kQ":           `^/invite/~\w+$`,
+		"POST http://api.example.com/share/Zx81kQ":      `^/share/~\w+$`, // though the route's first pattern matches
+		"GET http://api.example.com/other/Zx81kQ":       `^/other/Zx81kQ$`,
+	} {
+		lines := logOf(t, func(e *enforce.Enforcer) {
+			method, target, _ := strings.Cut(sent, " ")
+			r := httptest.NewRequest(method, target, nil)
+			r.Header.Set("Origin", "https://example.com")
+			r.Header.Set("Access-Control-Request-Method", http.MethodPost)
+			middleware.ForProgram(e, http.NotFoundHandler()).ServeHTTP(httptest.NewRecorder(), r)
+		})
+		if len(lines) != 1 || !regexp.MustCompile(want).MatchString(lines[0].Path) {
+			t.Errorf("%s: got %+v, want the path %s", sent, lines, want)
+		}
 	}
 }

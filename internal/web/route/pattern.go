@@ -80,6 +80,16 @@ func (p *Pattern) forms() []*Pattern {
 	return []*Pattern{p.suffixed, p}
 }
 
+// pathOnly returns p for any method and host.
+func (p *Pattern) pathOnly() *Pattern {
+	bare := *p
+	bare.method, bare.host = "", ""
+	if p.suffixed != nil {
+		bare.suffixed = p.suffixed.pathOnly()
+	}
+	return &bare
+}
+
 func (p *Pattern) read(text string) error {
 	prefix, path, ok := strings.Cut(text, "/")
 	if !ok {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // A Table finds the routes of a request. It is immutable, and its cost does not grow with routes that do not match.
@@ -13,6 +14,8 @@ type Table struct {
 	hosts   map[string]*node
 	entries []entry
 	longest int // the most bytes in which a request can spell a literal
+
+	byPath func() *Table // each pattern as a route of its own, for any method and host
 }
 
 // An entry is one pattern of one route.
@@ -59,6 +62,13 @@ func (n *node) mixedChild(literals [][]byte) *node {
 // NewTable builds the table in which route i has the patterns routes[i].
 func NewTable(routes [][]*Pattern) *Table {
 	t := &Table{anyHost: &node{}, hosts: map[string]*node{}}
+	t.byPath = sync.OnceValue(func() *Table {
+		var paths [][]*Pattern
+		for _, p := range slices.Concat(routes...) {
+			paths = append(paths, []*Pattern{p.pathOnly()})
+		}
+		return NewTable(paths)
+	})
 	for route, patterns := range routes {
 		for _, p := range patterns {
 			for _, form := range p.forms() {
@@ -125,6 +135,12 @@ func (t *Table) Match(dst []Match, method, host, escapedPath string) []Match {
 		return s.run(dst)
 	}
 	return s.runEveryReading(dst)
+}
+
+// MatchPath returns a Match for each pattern that has this path, whatever its method and host.
+// Their Route numbers the patterns, and not the routes.
+func (t *Table) MatchPath(escapedPath string) []Match {
+	return t.byPath().Match(nil, "", "", escapedPath)
 }
 
 // A search looks one reading of a request up.
