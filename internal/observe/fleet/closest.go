@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -41,11 +42,17 @@ func (s Standing) MarshalJSON() ([]byte, error) {
 
 // closest reads the counts at the top of the watchlist again, since a reset, an override, a grant or a
 // settlement may have come after their latest request. What it finds corrects the list.
-func (m *Monitor) closest(ctx context.Context, shared []nominee) []Standing {
+//
+// While the fleet's policies are mixed, what this one does not limit may be limited by another, so it is passed over.
+func (m *Monitor) closest(ctx context.Context, shared []nominee, mixed bool) []Standing {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	now := m.enforcer.Now()
-	nominees := fullest(now, checked, m.watchlist.over(shared, now))
+	nominees := m.watchlist.over(shared, now)
+	if mixed { // first, so that they take none of the reads
+		nominees = slices.DeleteFunc(nominees, m.lacksLimit)
+	}
+	nominees = fullest(now, checked, nominees)
 	standings := make([]*Standing, len(nominees))
 	var reads sync.WaitGroup
 	for i, n := range nominees {
@@ -57,7 +64,7 @@ func (m *Monitor) closest(ctx context.Context, shared []nominee) []Standing {
 	read := map[nominee]*Standing{}
 	for i, n := range nominees {
 		s := standings[i]
-		if s == nil {
+		if s == nil || mixed && s.Limit == 0 {
 			continue
 		}
 		if !s.asSeen {
@@ -74,7 +81,12 @@ func (m *Monitor) closest(ctx context.Context, shared []nominee) []Standing {
 	return closest
 }
 
-// standingOf returns nil if the count cannot be read now, and nothing used if it no longer limits the tenant.
+func (m *Monitor) lacksLimit(n nominee) bool {
+	_, err := m.enforcer.Policy().Limit(n.Limit)
+	return err != nil
+}
+
+// standingOf returns nil if the count cannot be read now, and an empty standing if it does not limit the tenant here.
 func (m *Monitor) standingOf(ctx context.Context, n nominee, now time.Time) *Standing {
 	subject, err := enforce.ParseSubject(n.Subject)
 	if err != nil {

@@ -300,6 +300,48 @@ limits:
 	}
 }
 
+func TestAnotherPolicyTakesNobodyOffTheList(t *testing.T) {
+	const both = "limits:\n  daily: {quota: 100/day}\n"
+	for name, other := range map[string]string{
+		"no such limit": both,
+		"in shadow":     both + "  monthly: {quota: 10/month, mode: shadow}",
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := &rigs{t: t, url: redistest.Start(t).URL()}
+			a := f.start("a", both+"  monthly: {quota: 10/month}")
+			b := f.start("b", other)
+			a.send(9, "x", "")
+			f.pass(2)
+			equal(t, "at b", standings(b.view()), "x daily 9/100")
+			f.pass(2)
+			equal(t, "at a", standings(a.view()), "x monthly 9/10, x daily 9/100")
+		})
+	}
+}
+
+func TestALimitThatIsGoneCrowdsNobodyOut(t *testing.T) {
+	server := redistest.Start(t)
+	f := &rigs{t: t, url: server.URL()}
+	old := f.start("old", "limits: {gone: {quota: 1/month}}")
+	a := f.start("a", quotaPolicy)
+	for i := range checked[lasting] {
+		old.send(1, fmt.Sprint("full", i), "")
+		f.pass(1)
+	}
+	a.send(1, "x", "free")
+	f.pass(2)
+	equal(t, "in the rollout", standings(a.view()), "x monthly 1/10")
+
+	old.monitor.leave(old.at(old.uptime()))
+	f.running = f.running[1:]
+	f.pass(2)
+	a.view()
+	f.pass(2)
+	stored, err := server.Do("GET", "weir:"+keySpace+"watchlist").ToString()
+	a.must(err)
+	equal(t, "watched after it", len(decodeWatchlist(stored)), 1)
+}
+
 func TestAFloodStaysBoundedAndHidesNobody(t *testing.T) {
 	server := redistest.Start(t)
 	f := &rigs{t: t, url: server.URL()}

@@ -85,7 +85,7 @@ func (m *Monitor) read(ctx context.Context, now time.Time) {
 	r.latest = nil
 	m.collectNominees(now.Add(-time.Second / 4))
 	if m.board == nil {
-		r.closest = m.closest(ctx, nil)
+		r.closest = m.closest(ctx, nil, false)
 		return
 	}
 	if m.reporter.failing.Load() { // the totals would lack this instance
@@ -95,7 +95,7 @@ func (m *Monitor) read(ctx context.Context, now time.Time) {
 	defer cancel()
 	if o, err := m.board.readOverview(reading); err == nil {
 		r.latest = o
-		r.closest = m.closest(ctx, o.watchlist)
+		r.closest = m.closest(ctx, o.watchlist, m.hasMixedPolicies(o))
 	}
 }
 
@@ -134,12 +134,28 @@ func (m *Monitor) fetchSeconds(ctx context.Context, seconds []figures) error {
 	return nil
 }
 
+// isOther reports whether a status is that of another instance, which may still be running.
+func (m *Monitor) isOther(o *overview, id string) bool {
+	s := o.statuses[id]
+	return id != m.id && !s.Stopped && o.now.Sub(s.seen) < droppedAfter
+}
+
+func (m *Monitor) hasMixedPolicies(o *overview) bool {
+	own := m.enforcer.Policy().Digest
+	for id, s := range o.statuses {
+		if m.isOther(o, id) && s.Policy.Fingerprint != own {
+			return true
+		}
+	}
+	return false
+}
+
 func (m *Monitor) addOthers(v *View, o *overview) {
 	_, unlisted := m.board.store.Members()
 	for id, s := range o.statuses {
 		delete(unlisted, s.StoreID)
 		quiet := o.now.Sub(s.seen)
-		if id != m.id && !s.Stopped && quiet < droppedAfter {
+		if m.isOther(o, id) {
 			v.Instances = append(v.Instances,
 				Instance{ID: id, description: s.description, Silent: quiet >= silentAfter, Seen: toSecond(s.seen)})
 		}
