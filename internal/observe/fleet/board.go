@@ -129,16 +129,17 @@ func (b *board) writeStatus(ctx context.Context, id string, s status) (time.Time
 	return time.UnixMilli(now), err
 }
 
-// addTraffic is safe to repeat.
-func (b *board) addTraffic(ctx context.Context, id string, seconds []reportedSecond) error {
+// addTraffic is safe to repeat. It returns the first of the instance's seconds after those that Redis has, and takes
+// what it last returned. If that has gone back, Redis has lost data, and nothing was added.
+func (b *board) addTraffic(ctx context.Context, id string, stored int64, seconds []reportedSecond) (int64, error) {
 	keys := b.keys("revisions", "added:"+id)
-	args := []string{decimal(keptSeconds), decimal(keptCallers)}
+	args := []string{decimal(keptSeconds), decimal(keptCallers), decimal(stored)}
 	for _, s := range seconds {
 		keys = append(keys, b.prefix+secondName(s.fleet))
 		args = append(args, decimal(s.own), decimal(s.fleet))
 		args = appendSecond(args, s.figures)
 	}
-	return b.conn.Run(ctx, trafficScript, keys, args).Error()
+	return b.conn.Run(ctx, trafficScript, keys, args).AsInt64()
 }
 
 // appendSecond adds the lists of traffic.lua. The commonest caller always gets a place, so that

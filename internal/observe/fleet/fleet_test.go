@@ -184,6 +184,52 @@ func TestAReportThatIsRepeatedCountsOnce(t *testing.T) {
 	equal(t, "total", a.view().Traffic.Total, counts{Allowed: 4})
 }
 
+func TestTotalsAgreeAfterRedisLosesItsData(t *testing.T) {
+	server := redistest.Start(t)
+	f := &rigs{t: t, url: server.URL()}
+	busy := f.start("busy", quotaPolicy)
+	idle := f.start("idle", quotaPolicy)
+	stopped := f.start("stopped", quotaPolicy)
+	stopped.send(7, "z", "pro") // in a second of its own
+	f.pass(1)
+	stopped.send(5, "z", "pro") // and in a shared one
+	for range 2 * secondsPerScript {
+		busy.send(1, "x", "pro")
+		idle.send(2, "y", "pro")
+		f.pass(1)
+	}
+	stopped.monitor.leave(stopped.at(stopped.uptime()))
+	f.running = f.running[:2]
+	f.pass(lag)
+	equal(t, "before", busy.view().Traffic.Total, counts{Allowed: 42})
+
+	busy.send(4, "x", "pro") // not yet reported, and must not shut out the earlier seconds
+	busy.must(server.Do("FLUSHALL").Error())
+	f.pass(1)
+	f.pass(lag)
+	f.start("new", quotaPolicy)
+	for _, m := range f.running {
+		equal(t, "the total at "+m.monitor.self.Name, m.view().Traffic.Total, counts{Allowed: 34})
+	}
+}
+
+func TestASecondThatIsWrittenAfreshIsReadAgain(t *testing.T) {
+	server := redistest.Start(t)
+	f := &rigs{t: t, url: server.URL()}
+	a := f.start("a", quotaPolicy)
+	killed := f.start("killed", quotaPolicy)
+	a.send(1, "x", "pro")
+	killed.send(2, "x", "pro")
+	f.running = nil
+	f.pass(lag + 1)
+	killed.report()
+	equal(t, "before", a.view().Traffic.Total, counts{Allowed: 2})
+	a.must(server.Do("FLUSHALL").Error())
+	f.pass(1)
+	a.report() // the second's first revision, once more
+	equal(t, "after", a.view().Traffic.Total, counts{Allowed: 1})
+}
+
 func TestWhatMayBeSecretIsNotStored(t *testing.T) {
 	f := &rigs{t: t, url: redistest.Start(t).URL()}
 	a := f.start("a", quotaPolicy+"  keys: {per: [tenant, key], quota: 10/month, when: {plan: pro}}")

@@ -21,6 +21,7 @@ const (
 // reporter is how far the reports have come. Only the one goroutine that reports changes it.
 type reporter struct {
 	next      int64     // the first second of the history that Redis may lack
+	stored    int64     // the second after the latest that Redis said it had
 	origin    time.Time // the start of the history on the fleet's clock, or zero until Redis has answered
 	exchanged time.Time // when the watchlist last was
 	failing   atomic.Bool
@@ -70,7 +71,7 @@ func (m *Monitor) leave(now time.Time) {
 	}
 }
 
-// send writes s, and the seconds before end that Redis may lack. After an outage that is all that the history has.
+// send writes s, and the seconds before end that Redis may lack. After an outage or a loss that is the whole history.
 func (m *Monitor) send(ctx context.Context, now time.Time, s status, end int64) error {
 	r := &m.reporter
 	began := time.Now()
@@ -83,18 +84,33 @@ func (m *Monitor) send(ctx context.Context, now time.Time, s status, end int64) 
 	if r.origin.IsZero() || origin.Sub(r.origin).Abs() > time.Second/2+time.Since(began) {
 		r.origin = origin
 	}
+	return m.sendTraffic(ctx, end)
+}
+
+func (m *Monitor) sendTraffic(ctx context.Context, end int64) error {
+	r := &m.reporter
 	first := r.origin.Round(time.Second).Unix()
+	oldest := max(0, end-MaxSeconds)
 	var seconds []reportedSecond
-	for second := max(r.next, end-MaxSeconds); second < end; second++ {
+	for second := max(r.next, oldest); second < end; second++ {
 		if f := m.history.figuresAt(second); len(f) > 0 {
 			seconds = append(seconds, reportedSecond{second, first + second, f.concealed().trimmed(reportedCallers)})
 		}
 	}
-	for chunk := range slices.Chunk(seconds, secondsPerScript) {
-		if err := m.board.addTraffic(ctx, m.id, chunk); err != nil {
+	chunks := slices.Collect(slices.Chunk(seconds, secondsPerScript))
+	if len(chunks) == 0 && r.stored > oldest { // an idle instance must learn of a loss too
+		chunks = append(chunks, nil)
+	}
+	for _, chunk := range chunks {
+		stored, err := m.board.addTraffic(ctx, m.id, r.stored, chunk)
+		if err != nil {
 			return err
 		}
-		r.next = chunk[len(chunk)-1].own + 1
+		lost := stored < r.stored
+		r.next, r.stored = stored, stored
+		if lost {
+			return m.sendTraffic(ctx, end)
+		}
 	}
 	r.next = end
 	return nil

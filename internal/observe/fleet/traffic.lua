@@ -3,16 +3,21 @@
 --
 -- KEYS  one that only picks the server; the hash of revisions; the latest second of this instance's
 --       that was added; and a hash for each second
--- ARGV  how many seconds all this is kept; how many callers a second takes; and for each second,
+-- ARGV  how many seconds all this is kept; how many callers a second takes; the first second of this
+--       instance's after those that it knows were added; and for each second,
 --       its number at the instance, its number in the fleet, and these three lists:
 --       the figures that are always added, and for each ranking the name of its slack and then its other callers.
 --       A list is its length, and then names and numbers in turn.
+-- Returns the first second after those that were added. If that is before the one in ARGV, data was lost and nothing
+-- is added, since a later second would shut out the lost ones.
 
 local revisions, mark, kept, room = KEYS[2], KEYS[3], tonumber(ARGV[1]), tonumber(ARGV[2])
-local expiry = string.format('%d', (redis.call('TIME')[1] + kept) * 1000)
+local time = redis.call('TIME')
+local expiry = string.format('%d', (time[1] + kept) * 1000)
 local added = tonumber(redis.call('GET', mark)) or -1
+if added + 1 < tonumber(ARGV[3]) then return added + 1 end
 
-local at = 2
+local at = 3
 local function take()
   at = at + 1
   return ARGV[at]
@@ -56,13 +61,16 @@ for i = 4, #KEYS do
   local warned_slack, warned = take(), list()
   if tonumber(own) > added then
     redis.call('SET', mark, own) -- first, since only the first write fails on a full server
+    added = tonumber(own)
     for _, figure in ipairs(always) do add(key, figure.name, figure.n) end
     rank(key, refused_slack, refused)
     rank(key, warned_slack, warned)
-    redis.call('HSET', revisions, string.format('%d', second % kept), second .. ' ' .. add(key, 'revision', 1))
+    -- The count starts again after a loss, so the time keeps a revision from repeating.
+    local revision = add(key, 'revision', 1) .. ' ' .. time[1] .. ' ' .. time[2]
+    redis.call('HSET', revisions, string.format('%d', second % kept), second .. ' ' .. revision)
     redis.call('PEXPIREAT', key, expiry)
   end
 end
 redis.call('PEXPIREAT', mark, expiry)
 redis.call('PEXPIREAT', revisions, expiry)
-return 1
+return added + 1

@@ -108,11 +108,11 @@ func (m *Monitor) fetchSeconds(ctx context.Context, seconds []figures) error {
 		r.seconds = map[int64]fetchedSecond{}
 	}
 	maps.DeleteFunc(r.seconds, func(second int64, _ fetchedSecond) bool {
-		return second < end-MaxSeconds || second >= end
+		_, stored := r.latest.revisions[second] // to keep one that Redis has lost would set this instance apart
+		return !stored || second < end-MaxSeconds || second >= end
 	})
 	var changed []int64
 	for second := first; second < end; second++ {
-		// One that Redis has lost stays as it was read.
 		if revision, ok := r.latest.revisions[second]; ok && revision != r.seconds[second].revision {
 			changed = append(changed, second)
 		}
