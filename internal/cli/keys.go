@@ -77,13 +77,17 @@ func (c *keysCommand) attach(cmd *cobra.Command, run func(*policy.Policy, []stri
 	return cmd
 }
 
-func (c *keysCommand) keyFiles(p *policy.Policy) ([]string, error) {
-	var files []string
+func keyFilesOf(p *policy.Policy) (files []string) {
 	for _, source := range p.Identify.Sources {
 		if source.ReadsKeyFile() && !slices.Contains(files, source.APIKey.File) {
 			files = append(files, source.APIKey.File)
 		}
 	}
+	return files
+}
+
+func (c *keysCommand) keyFiles(p *policy.Policy) ([]string, error) {
+	files := keyFilesOf(p)
 	if files == nil && p.Identify.ReadsRecord() {
 		return nil, fmt.Errorf("%s has its keys in the record; give --admin in place of --policy", flagText(c.cmd, "policy"))
 	}

@@ -39,8 +39,8 @@ func orInRecord(
 	f.String("token", "", "the `SECRET` of one of the instance's tokens")
 	inFile := cmd.RunE
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		// A flag overrules a variable, and of the two variables the policy's wins.
-		if !hasValue(f, "admin") || !f.Changed("admin") && hasValue(f, "policy") {
+		// A flag overrules a variable, and of the two variables the policy's wins if it has a key file.
+		if !hasValue(f, "admin") || !f.Changed("admin") && picksKeyFile(cmd) {
 			if i := slices.IndexFunc(recordOnly, f.Changed); i >= 0 {
 				return wrongCall(cmd, "--%s is for the record's keys, so it needs --admin", recordOnly[i])
 			}
@@ -65,6 +65,19 @@ func orInRecord(
 		return run(c)
 	}
 	return cmd
+}
+
+// picksKeyFile reports whether the policy comes before WEIR_ADMIN. One that cannot be read does, so that its
+// faults are told, and a key that was meant for its file does not go into the record.
+func picksKeyFile(cmd *cobra.Command) bool {
+	if !hasValue(cmd.Flags(), "policy") {
+		return false
+	}
+	if cmd.Flags().Changed("policy") {
+		return true
+	}
+	p, err := loadWithoutSecrets(flagText(cmd, "policy"))
+	return err != nil || len(keyFilesOf(p)) > 0
 }
 
 func addExpiryFlags(cmd *cobra.Command) {

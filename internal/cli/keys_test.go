@@ -33,6 +33,22 @@ func TestKeys(t *testing.T) {
 	wantRun(t, "explain / -H X-API-Key:"+secret, 0, `anonymous`)
 }
 
+func TestKeysBesideAServerUseItsRecord(t *testing.T) {
+	startRecorded(t, "key_sha256,tenant\n")
+	t.Setenv("WEIR_POLICY", "weir.yaml")
+	writeFile(t, "weir.yaml", "limits: {api: {rate: 1/s}}\nidentify: {sources: [api_key: {header: Record}]}")
+	wantRun(t, "tenants set acme --plan pro", 0, ``)
+	wantRun(t, "keys add --tenant acme --name production", 0, `the record has only its hash`)
+	wantRun(t, "keys list", 0, `acme +- +production`)
+	wantRun(t, "keys revoke 0123456789abcdef", 2, `(?i)no key`)
+	wantRun(t, "keys list --policy weir.yaml", 2, `give --admin in place of --policy`)
+
+	writeFile(t, "weir.yaml", operatedPolicy)
+	wantRun(t, "keys add --tenant acme", 0, `keys.csv:2`)
+	writeFile(t, "weir.yaml", "limits: [")
+	wantRun(t, "keys add --tenant acme", 2, `WEIR_POLICY: cannot use`)
+}
+
 func TestKeysPickTheirFile(t *testing.T) {
 	t.Chdir(t.TempDir())
 	const limits = "limits:\n  api: {rate: 1/s}\n"
