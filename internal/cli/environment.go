@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -72,9 +74,23 @@ func readEnvironment(cmd *cobra.Command) error {
 			return
 		}
 		_ = flags.SetAnnotation(flag.Name, originNote, []string{variable}) // fails only for a flag that is not there
-		errs = append(errs, blame(flags, flag.Name, flag.Value.Set(value)))
+		errs = append(errs, blame(flags, flag.Name, flag.Value.Set(trimVariable(flag.Name, value))))
 	})
 	return errors.Join(errs...)
+}
+
+// endsInPassword matches a URL whose last parameter is a password, of which a final space is a part.
+var endsInPassword = regexp.MustCompile(`[?&]\w*password=[^&]*$`)
+
+// trimVariable drops the white space around a value, such as the newline of a Secret that was made with echo.
+func trimVariable(flag, value string) string {
+	switch {
+	case flag == "store-prefix": // any text is a prefix, and another would lose the counts
+		return value
+	case endsInPassword.MatchString(value):
+		return strings.TrimRight(strings.TrimLeft(value, " \t\r\n"), "\t\r\n")
+	}
+	return cmp.Or(strings.TrimSpace(value), value) // a blank token must be refused, and not pass for none
 }
 
 // checkAlternatives refuses two flags, or two variables, that exclude each other.

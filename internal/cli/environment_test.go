@@ -6,6 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/weir/weir/internal/testkit/redistest"
 )
 
 const oneLogLine = `192.0.2.1 - - [17/May/2026:10:05:03 +0000] "GET /search HTTP/1.1" 200 512` + "\n"
@@ -77,6 +79,33 @@ func TestFlagOverrulesTheVariableOfItsAlternative(t *testing.T) {
 	t.Setenv("WEIR_LIMIT", "1/s")
 	t.Setenv("WEIR_POLICY", "weir.yaml")
 	wantRun(t, "replay access.log", 2, `WEIR_LIMIT and WEIR_POLICY both set the limits`)
+}
+
+func TestSpaceAroundAVariableIsDropped(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeFile(t, "weir.yaml", "limits: {api: {rate: 1/s}}")
+	for name, value := range map[string]string{
+		"WEIR_POLICY": "weir.yaml", "WEIR_STORE": redistest.Start(t).URL(), "WEIR_STORE_TIMEOUT": "1s",
+		"WEIR_LISTEN": "127.0.0.1:0", "WEIR_ADMIN": "127.0.0.1:0", "WEIR_TOKEN": "s3cret",
+	} {
+		t.Setenv(name, " "+value+" \r\n")
+	}
+	wantRun(t, "check", 0, ``)
+	t.Setenv("WEIR_TOKEN", "\n")
+	wantRun(t, "check", 2, `WEIR_TOKEN: want printable`)
+}
+
+func TestSpaceThatMeansSomethingIsKept(t *testing.T) {
+	for _, c := range []struct{ flag, value, want string }{
+		{"store-prefix", "weir: ", "weir: "},
+		{"store", " redis+sentinel://a/m?sentinel_password=b \n", "redis+sentinel://a/m?sentinel_password=b "},
+		{"database", "postgres://a/b?password=c ", "postgres://a/b?password=c "},
+		{"database", "postgres://a/b?password=c&sslmode=require ", "postgres://a/b?password=c&sslmode=require"},
+	} {
+		if got := trimVariable(c.flag, c.value); got != c.want {
+			t.Errorf("%s %q: got %q", c.flag, c.value, got)
+		}
+	}
 }
 
 func TestFlagGivenTwice(t *testing.T) {

@@ -28,7 +28,8 @@ says otherwise.
 ## Variables
 
 Each flag of weir serve is also an environment variable: --store-timeout is WEIR_STORE_TIMEOUT. An empty one counts as
-unset. A flag overrules its own variable and those of its alternatives: with --limit, WEIR_POLICY is ignored. Given
+unset. White space around a value is dropped, except in WEIR_STORE_PREFIX and for spaces in a password that ends a URL.
+A flag overrules its own variable and those of its alternatives: with --limit, WEIR_POLICY is ignored. Given
 both WEIR_POLICY and WEIR_ADMIN, weir keys uses the policy's key file, or the record if it has none. The command check
 reads them all, and others only these:
 `
