@@ -25,6 +25,15 @@ func TestOpenWithCredentialsDatabaseAndTLS(t *testing.T) {
 	}
 }
 
+func TestOpenNamesThePrefixThatTheACLForbids(t *testing.T) {
+	server := redistest.Start(t)
+	server.Do("ACL", "SETUSER", "weir", "on", ">pw", "~other:*", "+@all")
+	_, err := redisstore.Open(t.Context(), "redis://weir:pw@"+server.Addr())
+	if err == nil || !strings.Contains(err.Error(), "~weir:* and &weir:*") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestOpenNamesWhatIsWrongAndHidesThePassword(t *testing.T) {
 	addr := redistest.Start(t, "--requirepass", "hunter2").Addr()
 	secure, _ := redistest.StartTLS(t)

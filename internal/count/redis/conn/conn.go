@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -201,6 +202,18 @@ func IsRejection(err error) bool {
 		}
 	}
 	return false
+}
+
+// outsidePatterns matches how each version of Redis refuses a key or a channel, in a script or out of one.
+var outsidePatterns = regexp.MustCompile(`(permissions to|can't) access`)
+
+// NamePrefix adds what the ACL must allow to an error that says that it forbids a key or a channel.
+func NamePrefix(err error, prefix string) error {
+	if !IsRejection(err) || !outsidePatterns.MatchString(err.Error()) {
+		return err
+	}
+	return fmt.Errorf("%w; the user's key and channel patterns must match the prefix %q, as ~%[2]s* and &%[2]s* do",
+		err, prefix)
 }
 
 // NeverRan reports whether err is sure to have come before a script could change anything.
