@@ -37,6 +37,7 @@ func orInRecord(
 	// These are read only when they are used, so that a server's variables cannot stop the editing of a file.
 	f.String("admin", "", "the admin `ADDRESS` or URL of an instance, for the record's keys")
 	f.String("token", "", "the `SECRET` of one of the instance's tokens")
+	c.addTLSFlags()
 	inFile := cmd.RunE
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		// A flag overrules a variable, and of the two variables the policy's wins if it has a key file.
@@ -60,6 +61,9 @@ func orInRecord(
 		c.server, wrongAdmin = parseAdminURL(flagText(cmd, "admin"))
 		c.token, wrongToken = parseToken(flagText(cmd, "token"))
 		if err := cmp.Or(blame(f, "admin", wrongAdmin), blame(f, "token", wrongToken)); err != nil {
+			return err
+		}
+		if err := c.openTLS(); err != nil {
 			return err
 		}
 		return run(c)

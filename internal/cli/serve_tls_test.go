@@ -102,6 +102,9 @@ func TestEveryListenerHasTLSAndWantsAClientCertificate(t *testing.T) {
 	}
 	list := "override list --admin " + e.admin
 	wantRun(t, list+" --admin-ca "+own.File+" --admin-cert "+client.File+" --admin-key "+client.KeyFile, 0, ``)
+	revoke := strings.Replace(list, "override list", "keys revoke 0123456789abcdef", 1)
+	wantRun(t, revoke+" --admin-ca "+own.File+" --admin-cert "+client.File+" --admin-key "+client.KeyFile, 2,
+		`The record has no key`) // which only the instance can have said
 	wantRun(t, list+" --admin-ca "+client.File, 2, `is not trusted.*--admin-ca`)
 	wantRun(t, list+" --admin-cert "+client.File, 2, `go together`)
 }
