@@ -3,7 +3,7 @@ FUZZTIME ?= 10s
 
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: test test-e2e test-bench test-flood test-python lint bench fuzz soak dist check-release tools
+.PHONY: test test-e2e test-api-clients test-python test-slow lint bench fuzz soak dist check-release tools
 
 # The test cache cannot see that a program was installed since a test skipped, hence -count=1. Vet is left to lint.
 TESTFLAGS := -race -vet=off -count=1
@@ -11,14 +11,13 @@ TESTFLAGS := -race -vet=off -count=1
 # The chart's tests are slow, so they start first. No part after the root module fills two cores, so two run at a time.
 test: tools
 	go test $(TESTFLAGS) ./packaging/... ./...
-	@$(MAKE) --no-print-directory -j2 test-e2e test-flood test-python test-bench
+	@$(MAKE) --no-print-directory -j2 test-e2e test-python test-api-clients
 
-test-e2e test-bench: test-%:
-	go -C $* test $(TESTFLAGS) ./...
+test-e2e:
+	go -C e2e test $(TESTFLAGS) ./...
 
-# This test is too slow with -race.
-test-flood:
-	go test -vet=off -run TestTenMillionKeys ./internal/count/memory
+test-api-clients:
+	go -C bench test $(TESTFLAGS) ./clients
 
 test-python:
 	@if [ -x .tools/bin/weir-python ] || [ "$$CI" = true ]; then \
@@ -26,6 +25,11 @@ test-python:
 	else \
 		echo "SKIPPING TESTS: weir-python is not installed. Install it with: scripts/tools.sh weir-python"; \
 	fi
+
+# These would take CI past its fifteen minutes. The flood is too slow with -race.
+test-slow: tools
+	go test -vet=off -run TestTenMillionKeys ./internal/count/memory
+	go -C bench test $(TESTFLAGS) ./...
 
 # With -race, the packages that the tests compiled are found in the cache. The linter's own cache names files by
 # their full paths, so each checkout has one: a shared one reports findings from another checkout's files.

@@ -10,7 +10,7 @@ import (
 	"github.com/weir/weir/internal/count/algo"
 )
 
-// The race detector makes this flood of one goroutine many times slower, so make test runs it without.
+// The race detector makes this flood of one goroutine many times slower, so make test-slow runs it without.
 func TestTenMillionKeysStayUnderTheCapAndFreeNobody(t *testing.T) {
 	const maxKeys, rounds, keysPerRound = 10_000, 100, 100_000
 	// At a limit of 1, each key of the flood has used as large a share as the caller, and is newer.
