@@ -23,7 +23,6 @@ import (
 
 	"github.com/weir/weir/internal/count"
 	"github.com/weir/weir/internal/count/redis"
-	"github.com/weir/weir/internal/count/redis/conn"
 )
 
 // Option configures [Open].
@@ -93,7 +92,7 @@ func Open(ctx context.Context, url string, options ...Option) (*Store, error) {
 	}
 	store, err := redis.Open(ctx, url, c)
 	if err != nil {
-		return nil, fmt.Errorf("redisstore: %w", conn.NamePrefix(err, c.Prefix))
+		return nil, fmt.Errorf("redisstore: %w", err)
 	}
 	return &Store{store}, nil
 }

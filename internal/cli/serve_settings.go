@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 
 	"github.com/weir/weir/internal/count/redis"
-	"github.com/weir/weir/internal/count/redis/conn"
 	"github.com/weir/weir/internal/database"
 	"github.com/weir/weir/internal/web/problem"
 )
@@ -40,7 +39,6 @@ func (c *serveCommand) checkStore() error {
 }
 
 func (c *serveCommand) blameStore(err error) error {
-	err = conn.NamePrefix(err, c.redis.Prefix)
 	if _, inPeer := errors.AsType[redis.PeerError](err); inPeer {
 		return blame(c.flags, "peer", err)
 	}

@@ -125,13 +125,13 @@ func Open(ctx context.Context, url string, c Config) (*Store, error) {
 	if conn.IsRejection(err) {
 		s.stop()
 		client.Close()
-		return nil, fmt.Errorf("%v: %w", client, err)
+		return nil, fmt.Errorf("%v: %w", client, conn.NamePrefix(err, c.Prefix))
 	}
 	if err != nil {
 		s.home.breaker.fail(err, true)
 	}
 	if err := s.meetPeers(ctx); err != nil {
-		return nil, errors.Join(err, s.Close())
+		return nil, errors.Join(conn.NamePrefix(err, c.Prefix), s.Close())
 	}
 	subscribed, done := context.WithTimeout(ctx, time.Second)
 	go s.listen(done)
