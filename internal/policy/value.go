@@ -37,8 +37,13 @@ func parseFilled(text string) (string, error) {
 	return text, nil
 }
 
+// IsLabel reports whether text can name a plan or a unit.
+func IsLabel(text string) bool {
+	return utf8.RuneCountInString(text) <= 64 && label.MatchString(text)
+}
+
 func parseLabel(text string) (string, error) {
-	if utf8.RuneCountInString(text) > 64 || !label.MatchString(text) {
+	if !IsLabel(text) {
 		return "", fmt.Errorf("%s is not a name; write 1 to 64 characters on one line", quote(text))
 	}
 	return text, nil

@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/weir/weir/internal/policy"
 	"github.com/weir/weir/internal/tool/accesslog"
@@ -20,10 +19,7 @@ const (
 	routeShare = 50     // a route has at least one request in so many
 )
 
-var (
-	plainPrefix = regexp.MustCompile(`^(?:/[a-z0-9][a-z0-9._-]*)*/[a-z][a-z0-9_-]*$`)
-	planName    = regexp.MustCompile(`^\PC+$`)
-)
+var plainPrefix = regexp.MustCompile(`^(?:/[a-z0-9][a-z0-9._-]*)*/[a-z][a-z0-9_-]*$`)
 
 // frequencies counts names in bounded memory, by the algorithm of Misra and Gries: when it is full, a new
 // name takes one from every count, so that rare names drop out and common ones stay.
@@ -71,9 +67,7 @@ func discover(pass Pass) (*policy.Policy, error) {
 		// A route with every request would only repeat the general limit.
 		return count*routeShare >= total && count < total && len(prefix) < 50 && plainPrefix.MatchString(prefix)
 	}
-	isPlan := func(name string, _ int64) bool {
-		return name != policy.Anonymous && utf8.RuneCountInString(name) <= 64 && planName.MatchString(name)
-	}
+	isPlan := func(name string, _ int64) bool { return name != policy.Anonymous && policy.IsLabel(name) }
 
 	found := new(policy.Policy)
 	taken := map[string]bool{}
