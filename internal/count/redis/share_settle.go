@@ -12,10 +12,7 @@ import (
 // refunds serve meanwhile. It owes Redis nothing. When the settlement is made, those shares do not count it again.
 func (s *Store) Foresee(now int64, ops []count.Op) {
 	for _, op := range ops {
-		slot := noSlot
-		if s.conn.IsCluster() {
-			slot = slotOf(&op)
-		}
+		slot := slotOfKey(s.conn, s.keyOf(&op))
 		server, _ := s.serverOf(slot) // a slot with no server has its outage at home
 		if o := s.outageAt(server, slot); o != nil {
 			o.foreseen.add(s.settlementOf(&op))
